@@ -24,12 +24,12 @@ import sqlalchemy as sa
 
 from editgate.cases import Case, Metadata, merge
 from editgate.change import Change, File
+from editgate.demo import task
 from editgate.evals.runs import Result, Run, Runs, Variant
 from editgate.gate import Gate
-from editgate.loop import demo
-from editgate.loop.ledger import store_of
-from editgate.proxy.server import Server
-from editgate.store import Attempt, Kept, Mistake, Outcome, Review, Spend, schema
+from editgate.loop.record.task_record import store_of
+from editgate.server.listener import Server
+from editgate.store import Attempt, Mistake, Outcome, Review, Spend, StoredChange, schema
 from editgate.store.store import Store
 from editgate.verdict import Finding, Verdict
 from editgate.web import dashboard
@@ -45,7 +45,7 @@ FINDINGS = (
 POLICY = 'criteria:\n  - {name: cents, forbid: "float("}\n  - max_changed_lines: 400\n'
 CODE = "".join(f"value_{n} = compute({n})\n" for n in range(60))
 CHANGE = Change.between({"a.py": File(CODE.encode())}, {"a.py": File(CODE[200:].encode())})
-KEPT = Kept(CHANGE, CHANGE.digest)
+KEPT = StoredChange(CHANGE, CHANGE.digest)
 
 
 def add_pattern(store: Store, chance: random.Random) -> None:
@@ -158,7 +158,7 @@ def measure(attempts: int, postgres: str | None) -> dict[str, list[float]]:
         if postgres:
             os.environ["BENCHMARK_STORE"] = stack.enter_context(own_schema(postgres))
             policy += 'store: {url: "${BENCHMARK_STORE}"}\n'
-        demo.create(root, {"editgate.yaml": policy})
+        task.create(root, {"editgate.yaml": policy})
         gate = stack.enter_context(Gate(root))
         fill_store(store := store_of(gate), attempts)
         fill_evals(gate, max(2, attempts // 100))

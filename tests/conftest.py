@@ -4,7 +4,8 @@ import signal
 import sys
 
 import pytest
-from helpers import PROJECT, need, new_environment, new_repo
+from support.criteria import open_tree_gate
+from support.repos import PROJECT, need, new_environment, new_repo
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -28,6 +29,13 @@ def _no_outside_settings(tmp_path_factory):
 def _heed_ctrl_c():
     """A shell's background job ignores it, and so would every process that a test starts."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session")
+def trees(tmp_path_factory):
+    """Judges changes between trees that exist only in memory."""
+    with open_tree_gate(tmp_path_factory.mktemp("trees")) as opened:
+        yield opened
 
 
 @pytest.fixture

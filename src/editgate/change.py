@@ -93,7 +93,7 @@ class FileChange:
         return {n + 1: _shown(lines[n]) for old, _ in self.spans for n in old}
 
     def diff(self) -> str:
-        """A unified diff for people and models. `Repository.patch` gives a lossless one."""
+        """A unified diff for people and models. `Tree.patch_to` gives a lossless one."""
         before, after = self.before, self.after
         out = [f"diff --git a/{self.path} b/{self.path}"]
         if before and after:

@@ -1,4 +1,7 @@
-"""The feedback on a verdict: what an agent needs in order to mend its edit, and no more."""
+"""All that an agent is told about a verdict: what it needs to mend its edit, and no more."""
+
+from dataclasses import replace
+from typing import Literal
 
 from editgate.redact import redact
 from editgate.verdict import Finding, Verdict
@@ -13,15 +16,60 @@ _WAY_OUT = (
     "If the task cannot be done properly, stop and say why instead of forcing a pass."
 )
 
+OnDisk = Literal["nothing", "earlier", "all"]  # how much of the change the working tree has
+_STATES: dict[OnDisk, str] = {
+    "nothing": "Nothing was applied.",
+    "earlier": "Nothing was applied. Your earlier edits are still in the working tree.",
+    "all": "Your changes are still in the working tree.",
+}
+NextEdit = Literal["", "draft", "earlier", "original"]  # what a retry is made against
+NEXT_EDIT: dict[NextEdit, str] = {
+    "": "",
+    "draft": "Your edit was kept in a draft: make the next one on top of it.",
+    "earlier": "Your earlier edits still stand: make the next one on top of them.",
+    "original": "The edit was discarded: make the next one against the original files.",
+}
 
-def write(verdict: Verdict, tree: Tree, *, on_disk: bool = False) -> str:
-    """`tree` has the changed code. `on_disk` says that the change is the working tree itself."""
+
+def explain(verdict: Verdict, base: Tree, on_disk: OnDisk = "nothing") -> Verdict:
+    """The verdict with its feedback."""
+    return replace(
+        verdict, feedback=_written(verdict, base.with_files(verdict.change.after), on_disk)
+    )
+
+
+def abridged(verdict: Verdict, base: Tree, on_disk: OnDisk) -> str:
+    """The feedback with evidence for its first finding alone, to make room for something else."""
+    first, *rest = sorted(verdict.findings, key=lambda finding: finding.severity != "reject")
+    brief = (replace(f, message=f.message[:120], detail="", line=None) for f in rest)
+    findings = (replace(first, detail=first.detail[:400]), *brief)
+    return explain(replace(verdict, findings=findings), base, on_disk).feedback
+
+
+def ending(verdict: Verdict, why: str, review: str = "", undone: bool | Exception = False) -> str:
+    """For a verdict after which the agent has no further try."""
+    text = verdict.feedback if verdict.feedback == why else paragraphs(verdict.feedback, why)
+    if review:
+        return f"{text} It awaits `editgate review show {review}`."
+    if isinstance(undone, Exception):
+        return f"{text} The task's changes could not be undone: {undone}"
+    return text + " The task's changes were undone." * undone
+
+
+def paragraphs(*parts: str) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def unchecked(reason: str, tree: Tree) -> Verdict:
+    """The verdict on an edit that nobody could read."""
+    text = f"This edit was not checked ({reason})."
+    return Verdict("error", text, depth="apply", base=tree.id, unchecked=True)
+
+
+def _written(verdict: Verdict, tree: Tree, on_disk: OnDisk) -> str:
     if verdict.status == "accepted":
         return _accepted(verdict)
-    if verdict.applied:
-        state = "The edit was applied all the same."
-    else:
-        state = "Your changes are still in the working tree." if on_disk else "Nothing was applied."
+    state = "The edit was applied all the same." if verdict.applied else _STATES[on_disk]
     if verdict.status == "error":
         reasons = "\n".join(check.summary for check in verdict.checks if check.status == "error")
         return f"Could not check, through no fault of the change. {state}\n{clip(reasons, 1500)}"

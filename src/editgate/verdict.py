@@ -1,7 +1,10 @@
 """What the gate answers: a status, findings, feedback and a record of what ran."""
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cache
 from typing import Any, Literal, Self
+
+from pydantic import TypeAdapter
 
 from editgate.change import Change
 from editgate.depths import Depth
@@ -76,6 +79,20 @@ class Verdict:
     def old_failures(self) -> int:
         return sum(check.old_failures for check in self.checks)
 
+    @property
+    def incomplete(self) -> bool:
+        """Findings decide a status first, so `review` may hide a check that could not run."""
+        return any(run.status == "error" for run in self.checks)
+
+    def waived(self) -> Self:
+        """With its findings as warnings, since a person has allowed them."""
+        status: Status = "error" if self.incomplete else "accepted"
+        return replace(self, status=status, findings=(), warnings=self.warnings + self.findings)
+
+    def not_landed(self, why: str) -> Self:
+        checks = (*self.checks, CheckRun("landing", "criteria", "error", why))
+        return replace(self, status="error", checks=checks, shadow=False, unchecked=False)
+
     def to_json(self) -> dict[str, Any]:
         """All but the change's bytes, of which `files` has the paths."""
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "change"}
@@ -83,12 +100,11 @@ class Verdict:
             data[name] = [asdict(item) for item in data[name]]
         return data | {"old_failures": self.old_failures, "files": self.change.paths}
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any], change: Change | None = None) -> Self:
-        known = {f.name: data[f.name] for f in fields(cls) if f.name in data}
-        for name in ("findings", "warnings"):
-            known[name] = tuple(Finding(**item) for item in data[name])
-        known["checks"] = tuple(
-            CheckRun(**(item | {"flaky": tuple(item["flaky"])})) for item in data["checks"]
-        )
-        return cls(**known, change=change or Change())
+    @staticmethod
+    def from_json(data: dict[str, Any], change: Change | None = None) -> "Verdict":
+        return replace(_reader().validate_python(data), change=change or Change())
+
+
+@cache
+def _reader() -> TypeAdapter[Verdict]:
+    return TypeAdapter(Verdict)

@@ -14,8 +14,8 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 
 from gemini import gemini_server
-from helpers import PROJECT, cli_argv, new_repo, write
 from scenarios import BROKEN, OLD, RIGHT, SCENARIOS, TASK
+from support.repos import PROJECT, cli_argv, new_repo, write
 
 from editgate.testing import ModelServer, Say, ToolCall
 

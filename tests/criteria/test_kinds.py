@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from criteria_support import codes, policy_of
+from support.criteria import codes, policy_of
 
 from editgate.criteria import try_examples
 from editgate.criteria.kinds import KINDS
@@ -22,26 +22,26 @@ def test_every_kind_in_the_policy_has_its_code():
     assert Criterion.model_fields.keys() - _OPTIONS.keys() == KINDS.keys()
 
 
-def test_a_finding_has_the_rules_message_severity_and_line(court):
+def test_a_finding_has_the_rules_message_severity_and_line(trees):
     policy = rule("forbid: 'Session()', paths: [app/], message: Use the pool., severity: review")
     edit = {"app/db.py": "a = 1\ns = Session()\n", "tool.py": "s = Session()\n"}
-    (finding,) = court.before({}, edit, policy)
+    (finding,) = trees.before({}, edit, policy)
     assert (finding.path, finding.line, finding.rule) == ("app/db.py", 2, "editgate.yaml:3")
     assert finding.message.endswith("Use the pool.") and finding.severity == "review"
 
 
-def test_a_task_can_waive_a_review_but_not_a_rejection(court):
+def test_a_task_can_waive_a_review_but_not_a_rejection(trees):
     def severity(option):
         policy = rule(f"protect: a.py, severity: {option}")
-        return court.before({}, {"a.py": ""}, policy, allow=("protected",))[0].severity
+        return trees.before({}, {"a.py": ""}, policy, allow=("protected",))[0].severity
 
     assert (severity("review"), severity("reject")) == ("warn", "reject")
 
 
-def test_a_protected_file_cannot_be_added_changed_or_moved(court):
+def test_a_protected_file_cannot_be_added_changed_or_moved(trees):
     base = {"migrations/1.sql": "one\n", "migrations/2.sql": "two\n"}
     edit = {"migrations/1.sql": None, "1.sql": "one\n", "migrations/2.sql": "", "migrations/3": ""}
-    found = court.before(base, edit, rule("protect: ['migrations/**']"))
+    found = trees.before(base, edit, rule("protect: ['migrations/**']"))
     assert [f.path for f in found] == ["migrations/1.sql", "migrations/2.sql", "migrations/3"]
 
 
@@ -62,17 +62,17 @@ LONG = "".join(f"line {n}\n" for n in range(10))
         ("max_file_size: 20B", {"a": LONG[:-7]}, False),
     ],
 )
-def test_limits(court, limit, edit, over):
-    assert codes(court.before({"a": LONG}, edit, rule(limit))) == ["too-large"] * over
+def test_limits(trees, limit, edit, over):
+    assert codes(trees.before({"a": LONG}, edit, rule(limit))) == ["too-large"] * over
 
 
 PRINTS = "def f():\n    print(1)\n"
 
 
 @pytest.mark.parametrize("kind", ["forbid: 'print('", "forbid_pattern: 'print($$$A)'"])
-def test_only_what_is_new_is_forbidden(court, kind):
+def test_only_what_is_new_is_forbidden(trees, kind):
     def lines(edit):
-        return [finding.line for finding in court.before({"a.py": PRINTS}, edit, rule(kind))]
+        return [finding.line for finding in trees.before({"a.py": PRINTS}, edit, rule(kind))]
 
     assert lines({"a.py": "print(1)\n" + PRINTS}) == [1]
     assert lines({"a.py": PRINTS.replace("print(1)", "if f:\n        print(1)")}) == []
@@ -81,32 +81,32 @@ def test_only_what_is_new_is_forbidden(court, kind):
     assert lines({"b.py": "\ufeffx = 1\r\n\r\nprint(2)\r\n"}) == [3]
 
 
-def test_a_mention_that_goes_elsewhere_excuses_nothing(court):
+def test_a_mention_that_goes_elsewhere_excuses_nothing(trees):
     edit = {"NOTES.md": None, "a.py": "eval(text)\n"}
-    found = court.before({"NOTES.md": "Never use eval.\n"}, edit, rule("forbid: eval"))
+    found = trees.before({"NOTES.md": "Never use eval.\n"}, edit, rule("forbid: eval"))
     assert codes(found) == ["forbidden"]
 
 
-def test_a_structural_pattern_sees_code_and_not_text(court):
+def test_a_structural_pattern_sees_code_and_not_text(trees):
     policy = rule("forbid_pattern: 'console.log($$$A)', language: typescript")
     edit = {
         "a.ts": "// console.log(1)\nconsole.log(\n  2,\n);\n",
         "b.tsx": "const b = <p onClick={() => console.log(3)} />;\n",
         "c.md": "console.log(4)\n",
     }
-    assert [(f.path, f.line) for f in court.before({}, edit, policy)] == [("a.ts", 2), ("b.tsx", 1)]
+    assert [(f.path, f.line) for f in trees.before({}, edit, policy)] == [("a.ts", 2), ("b.tsx", 1)]
 
 
-def test_a_regular_expression_reads_crlf_as_lf(court):
+def test_a_regular_expression_reads_crlf_as_lf(trees):
     policy = rule("forbid: '^import os$', regex: true")
-    assert codes(court.before({}, {"a.py": "import os\r\n"}, policy)) == ["forbidden"]
+    assert codes(trees.before({}, {"a.py": "import os\r\n"}, policy)) == ["forbidden"]
 
 
-def test_required_text_is_due_at_the_finish(court):
+def test_required_text_is_due_at_the_finish(trees):
     base, edit = {"old.py": "x = 1\n"}, {"old.py": "x = 2\n", "a.py": "# MIT\n", "b.py": "y = 1\n"}
 
     def lacking(options, **settings):
-        return [f.path for f in court.before(base, edit, rule(options), **settings)]
+        return [f.path for f in trees.before(base, edit, rule(options), **settings)]
 
     assert lacking("require: MIT") == []
     assert lacking("require: MIT, per: file") == ["b.py", "old.py"]
@@ -116,42 +116,42 @@ def test_required_text_is_due_at_the_finish(court):
     assert lacking("require_pattern: 'y = $V'") == []
 
 
-def test_a_secret_is_found_and_not_repeated(court):
+def test_a_secret_is_found_and_not_repeated(trees):
     policy = "checks: [{use: python-compile}]\n" + rule("no_secrets: true")
     base = {"old.py": f"KEY = '{KEY}x'\n"}
     edit = {"old.py": base["old.py"] + "x = 1\n", "new.py": f"KEY = '{KEY}'\n"}
-    verdict = court.judge(base, edit, policy, depth="static")
+    verdict = trees.judge(base, edit, policy, depth="static")
     assert [(f.code, f.path) for f in verdict.findings] == [("secret", "new.py")]
     assert KEY not in json.dumps(verdict.to_json())
-    (quoting,) = court.before(base, {"new.py": edit["new.py"]}, rule("forbid: KEY"))
+    (quoting,) = trees.before(base, {"new.py": edit["new.py"]}, rule("forbid: KEY"))
     assert quoting.detail == "KEY = '[redacted:anthropic-key]'"
 
 
-def test_a_command_and_its_script_come_from_the_base(court):
+def test_a_command_and_its_script_come_from_the_base(trees):
     base = {"check.sh": "! grep -Hn TODO *.txt\n", "a.txt": "fine\n"}
     policy = rule("run: sh ./check.sh")
-    assert court.before(base, {"a.txt": "good\n"}, policy) == []
-    changed, failed = court.before(base, {"a.txt": "TODO\n", "check.sh": "true\n"}, policy)
+    assert trees.before(base, {"a.txt": "good\n"}, policy) == []
+    changed, failed = trees.before(base, {"a.txt": "TODO\n", "check.sh": "true\n"}, policy)
     assert (changed.code, changed.severity) == ("policy-changed", "review")
     assert (failed.code, failed.detail) == ("command", "a.txt:1:TODO")
 
 
-def test_a_command_is_not_blamed_for_what_the_base_does_too(court):
+def test_a_command_is_not_blamed_for_what_the_base_does_too(trees):
     base, policy = {"a.txt": "TODO old\n"}, rule("run: '! grep -n TODO a.txt'")
-    (old,) = court.before(base, {"a.txt": "fine\nTODO old\n"}, policy)
-    (new,) = court.before(base, {"a.txt": "TODO new\nTODO old\n"}, policy)
+    (old,) = trees.before(base, {"a.txt": "fine\nTODO old\n"}, policy)
+    (new,) = trees.before(base, {"a.txt": "TODO new\nTODO old\n"}, policy)
     assert (old.severity, new.severity, new.detail) == ("warn", "reject", "1:TODO new")
 
 
-def test_a_command_is_told_about_the_change(court):
+def test_a_command_is_told_about_the_change(trees):
     policy = rule("""run: 'grep -qx NEWS "$EDITGATE_FILES" && grep -q ^+Fix "$EDITGATE_DIFF"'""")
-    assert codes(court.before({}, {"a.txt": "1\n"}, policy)) == ["command"]
-    assert court.before({}, {"a.txt": "1\n", "NEWS": "Fix it\n"}, policy) == []
+    assert codes(trees.before({}, {"a.txt": "1\n"}, policy)) == ["command"]
+    assert trees.before({}, {"a.txt": "1\n", "NEWS": "Fix it\n"}, policy) == []
 
 
-def test_a_missing_program_is_an_error(court):
+def test_a_missing_program_is_an_error(trees):
     with pytest.raises(CheckError, match="no-such-program"):
-        court.before({}, {"a.txt": "1\n"}, rule("run: no-such-program"))
+        trees.before({}, {"a.txt": "1\n"}, rule("run: no-such-program"))
 
 
 PLUGIN = """
@@ -167,9 +167,9 @@ def check(change, tree):
 """
 
 
-def test_a_plugin_comes_from_the_base(court):
+def test_a_plugin_comes_from_the_base(trees):
     edit = {"1.sql": "", "2.txt": "", "rules.py": "def check(change, tree): ...\n"}
-    found = court.before({"rules.py": PLUGIN}, edit, rule("plugin: 'rules.py:check'"))
+    found = trees.before({"rules.py": PLUGIN}, edit, rule("plugin: 'rules.py:check'"))
     assert codes(found) == ["policy-changed", "no-way-back", "plugin"]
 
 
@@ -181,41 +181,41 @@ def test_a_plugin_comes_from_the_base(court):
         ({"rules.py": "def check(change, tree):\n    return [3]\n"}, "messages or findings"),
     ],
 )
-def test_a_broken_plugin_is_an_error(court, base, why):
+def test_a_broken_plugin_is_an_error(trees, base, why):
     with pytest.raises(CheckError, match=why):
-        court.before(base, {"a.txt": ""}, rule("plugin: 'rules.py:check'"))
+        trees.before(base, {"a.txt": ""}, rule("plugin: 'rules.py:check'"))
 
 
-def test_new_tests_must_fail_on_the_base(court):
+def test_new_tests_must_fail_on_the_base(trees):
     policy = "checks: [{use: pytest}]\n" + rule("new_tests_fail_on_base: true")
     test = "from m import f\n\n\ndef test_%s():\n    assert f(%d) == 1\n"
     base = {"m.py": "def f(n):\n    return n\n", "test_old.py": test % ("old", 1)}
     fix = {"m.py": "def f(n):\n    return abs(n)\n"}
-    idle = court.judge(base, fix | {"test_new.py": test % ("new", 1)}, policy)
+    idle = trees.judge(base, fix | {"test_new.py": test % ("new", 1)}, policy)
     assert codes(idle.findings) == ["new-tests-pass-on-base"]
-    assert court.judge(base, fix | {"test_new.py": test % ("new", -1)}, policy).accepted
+    assert trees.judge(base, fix | {"test_new.py": test % ("new", -1)}, policy).accepted
 
 
-def test_a_rubric(court, monkeypatch):
+def test_a_rubric(trees, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "dummy")
     unmet = '```json\n{"reason": "It swallows errors.", "meets": false, "path": "a.py"}\n```'
     with ModelServer(unmet, '{"meets": true}', "Looks fine!", HttpError(401)) as server:
         policy = rule(f"rubric: Handle errors., model: 'openai:m', base_url: '{server.openai_url}'")
         edit = {"a.py": f"KEY = '{KEY}'\n"}
-        assert court.after({}, edit, policy, depth="static") == []
+        assert trees.after({}, edit, policy, depth="static") == []
         for _ in range(2):  # the second answer is the first one, kept
-            (finding,) = court.after({}, edit, policy)
+            (finding,) = trees.after({}, edit, policy)
             assert (finding.severity, finding.path) == ("review", "a.py")
             assert "It swallows errors." in finding.message
         prompt = server.requests[0].last_text
         assert "Handle errors." in prompt and "+KEY" in prompt and KEY not in prompt
-        assert court.after({}, {"a.py": "1\n"}, policy) == []
+        assert trees.after({}, {"a.py": "1\n"}, policy) == []
         for number, why in enumerate(["no judgement", "could not be judged"], 2):
             with pytest.raises(CheckError, match=why):
-                court.after({}, {"a.py": f"{number}\n"}, policy)
+                trees.after({}, {"a.py": f"{number}\n"}, policy)
 
 
-def test_examples(court):
+def test_examples(trees):
     policy = policy_of("""\
 criteria:
   - forbid_pattern: eval($X)
@@ -233,8 +233,8 @@ criteria:
         "editgate.yaml:2: failing example 2 of `forbid_pattern` is not caught",
         "editgate.yaml:2: failing example 3 of `forbid_pattern` is not caught",
     ]
-    base = court.gate.repo.tree("HEAD")
-    assert try_examples(policy, lambda change: court.gate.trial(base, change)) == wrong
+    base = trees.gate.repo.tree("HEAD")
+    assert try_examples(policy, lambda change: trees.gate.context(base, change)) == wrong
     assert try_examples(policy)[-1].endswith("`run` needs a repository")
 
 

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from edits_support import check
+from support.edits import check
 
 from editgate.edits import MAX_EDIT_BYTES, MAX_EDIT_FILES, is_edit_tool
 from editgate.errors import PolicyError

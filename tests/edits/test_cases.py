@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from edits_support import ROOT, check, outcome
-from helpers import DATA
+from support.edits import ROOT, check, outcome
+from support.repos import DATA
 
 CASES = [json.loads(line) for line in (DATA / "edits.jsonl").read_bytes().splitlines()]
 SAVED = {

@@ -9,8 +9,8 @@ import shutil
 import subprocess
 
 import pytest
-from edits_support import as_files, check, outcome
-from helpers import git
+from support.edits import as_files, check, outcome
+from support.repos import git
 
 from editgate.change import EXECUTABLE, SYMLINK, File
 

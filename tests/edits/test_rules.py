@@ -3,8 +3,8 @@
 # ruff: noqa: E501
 
 import pytest
-from edits_support import Memory, check
-from helpers import replace
+from support.edits import Memory, check
+from support.repos import replace
 
 from editgate.edits import read_edit
 from editgate.errors import EditError

@@ -6,8 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from gate_support import BAD, GOOD
-from helpers import PROJECT, need, write
+from support.gate import BAD, GOOD
+from support.repos import PROJECT, need, write
 
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 MOUNT = 'mount -t tmpfs -o size=4m tmpfs "$1" && echo mounted && exec cat'

@@ -6,8 +6,8 @@ import shutil
 import subprocess
 
 import click
-from gate_support import BAD, GOOD
-from helpers import cli, cli_argv, commit, need
+from support.gate import BAD, GOOD
+from support.repos import cli, cli_argv, commit, need
 
 from editgate.cli import main
 

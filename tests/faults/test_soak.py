@@ -2,7 +2,8 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
+
+from support.repos import ROOT
 
 # In a process of its own, so that what other tests have left running is not counted.
 SHORT = """
@@ -14,7 +15,7 @@ print(json.dumps([used._asdict() for _, used in soak.soak(pathlib.Path(sys.argv[
 def test_checks_leave_little_behind_and_clean_clears_it(tmp_path):
     done = subprocess.run(
         [sys.executable, "-c", SHORT, tmp_path],
-        cwd=Path(__file__).parents[2] / "benchmarks",
+        cwd=ROOT / "benchmarks",
         env=os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")},
         capture_output=True,
         text=True,

@@ -1,5 +1,5 @@
 import pytest
-from gate_support import VERDICT_CASES, play
+from support.gate import VERDICT_CASES, play
 
 from editgate import Gate
 

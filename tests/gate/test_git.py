@@ -3,8 +3,8 @@
 import subprocess
 
 import pytest
-from gate_support import BAD, GOOD, codes
-from helpers import PROJECT, cli, commit, git, new_repo, write
+from support.gate import BAD, GOOD, codes
+from support.repos import PROJECT, cli, commit, git, new_repo, write
 
 from editgate import Gate
 

@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from gate_support import BAD, GOOD, codes
-from helpers import PROJECT, cli, commit, git, replace, write
+from support.gate import BAD, GOOD, codes
+from support.repos import PROJECT, cli, commit, git, replace, write
 
 from editgate import Gate, Policy
 

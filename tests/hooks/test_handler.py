@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import PROJECT, cli, write
+from support.repos import PROJECT, cli, write
 
 from editgate import Gate
 from editgate.hooks import handle

@@ -2,7 +2,7 @@ import json
 import shlex
 
 import pytest
-from helpers import cli, git, write
+from support.repos import cli, git, write
 
 from editgate.hooks.install import AGENTS
 

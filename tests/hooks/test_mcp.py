@@ -1,7 +1,7 @@
 import asyncio
 import sys
 
-from helpers import PROJECT, cli_argv, replace
+from support.repos import PROJECT, cli_argv, replace
 
 
 def test_the_sdks_client_checks_an_edit_over_stdio(repo):

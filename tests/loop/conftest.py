@@ -1,7 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
-from loop_support import project
+from support.loop import project
 
 from editgate import Gate
 from editgate.testing import ModelServer

@@ -2,8 +2,7 @@ import asyncio
 import json
 
 import pytest
-from helpers import PROJECT, git, replace, write
-from loop_support import (
+from support.loop import (
     BAD,
     EMPTY_TEST,
     MUST_PASS,
@@ -16,11 +15,12 @@ from loop_support import (
     new_file,
     stats,
 )
+from support.repos import PROJECT, git, replace, write
 
 import editgate
 from editgate.agents import Reply, Usage
 from editgate.loop import Task, run
-from editgate.loop.ledger import store_of
+from editgate.loop.record.task_record import store_of
 
 
 def test_a_wrong_edit_goes_back_with_the_failing_test(make_repo):

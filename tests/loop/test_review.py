@@ -2,11 +2,11 @@ import json
 import time
 
 import pytest
-from helpers import PROJECT, cli, git, write
-from loop_support import BAD, ORIGINAL, RIGHT, Scripted, edit, new_file, stats
+from support.loop import BAD, ORIGINAL, RIGHT, Scripted, edit, new_file, stats
+from support.repos import PROJECT, cli, git, write
 
 import editgate
-from editgate.loop.ledger import store_of
+from editgate.loop.record.task_record import store_of
 
 PERSON = "retry: {attempts: 1}\nescalate: [{person: {expires: 1h}}]\n"
 KEY = "sk-ant-" + "a1B2" * 8

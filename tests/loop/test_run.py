@@ -8,8 +8,8 @@ import time
 
 import psutil
 import pytest
-from helpers import cli, cli_argv, git, write
-from loop_support import BAD, OLD, ORIGINAL, RIGHT, RIGHT_LINE, project, stats
+from support.loop import BAD, OLD, ORIGINAL, RIGHT, RIGHT_LINE, project, stats
+from support.repos import cli, cli_argv, git, write
 
 from editgate.agents import outages
 from editgate.testing import HttpError, Say, ToolCall

@@ -3,14 +3,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import PROJECT, cli, git, replace, write
-from loop_support import BAD, ORIGINAL, QUICK, RIGHT, RIGHT_LINE, call, new_file, stats
+from support.loop import BAD, ORIGINAL, QUICK, RIGHT, RIGHT_LINE, call, new_file, stats
+from support.repos import PROJECT, cli, git, replace, write
 
 from editgate import Gate, Task, UsageError
 from editgate.agents import Reply, Usage
 from editgate.errors import Cancelled
 from editgate.loop import review
-from editgate.loop.ledger import store_of
+from editgate.loop.record.task_record import store_of
 
 KEY = "sk-ant-" + "a1B2" * 8
 

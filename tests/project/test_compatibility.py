@@ -1,4 +1,7 @@
-"""What was released keeps working. As a script, this pins what has been added since."""
+"""What was released keeps working. As a script, this pins new flags, keys and fields.
+
+Python names are pinned by hand, and only those that the user docs show.
+"""
 
 import dataclasses
 import inspect
@@ -8,7 +11,7 @@ from pathlib import Path
 
 import click
 import pydantic
-from helpers import cli, git
+from support.repos import cli, git
 
 import editgate
 import editgate.testing
@@ -25,7 +28,8 @@ SURFACE = RELEASED / "surface.txt"
 
 def signature(name, function):
     yield f"python {name}"
-    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+    given = inspect.signature(function).parameters.values()
+    for place, parameter in enumerate(p for p in given if p.name not in ("self", "cls")):
         by_place = parameter.kind is not parameter.KEYWORD_ONLY
         yield f"python {name}({parameter.name}{f' at {place}' * by_place})"
         if parameter.default is not parameter.empty:
@@ -63,11 +67,14 @@ def model_fields(title, model):
     yield from walk(title, schema, set())
 
 
-def surface():
+def python_surface():
     for module in (editgate, editgate.testing):
         for name in module.__all__:
             yield from python_names(f"{module.__name__}.{name}", getattr(module, name))
     yield from signature("editgate.proxy.Proxy", Proxy)
+
+
+def surface():
     for ctx in reference.contexts():
         yield f"command {ctx.command_path}"
         options = (param for param in ctx.command.params if isinstance(param, click.Option))
@@ -93,10 +100,10 @@ def surface():
 
 
 def test_nothing_that_was_released_is_gone():
-    assert sorted(set(SURFACE.read_text().splitlines()) - set(surface())) == []
+    assert sorted(set(SURFACE.read_text().splitlines()) - {*python_surface(), *surface()}) == []
 
 
-def test_all_that_is_public_is_pinned():
+def test_every_flag_key_and_field_is_pinned():
     assert sorted(set(surface()) - set(SURFACE.read_text().splitlines())) == [], (
         "run `make reference`"
     )

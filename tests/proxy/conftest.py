@@ -1,7 +1,7 @@
 from contextlib import ExitStack
 
 import pytest
-from proxy_support import Rig
+from support.proxy import Rig
 
 
 @pytest.fixture(scope="module")

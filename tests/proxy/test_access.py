@@ -6,18 +6,18 @@ from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
-from helpers import PROJECT, cli, new_repo
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
-from proxy_support import BROKEN, GOOD, Rig, body, edit
 from starlette.applications import Starlette
 from starlette.responses import PlainTextResponse
 from starlette.routing import Mount
+from support.proxy import BROKEN, GOOD, Rig, body, edit
+from support.repos import PROJECT, cli, new_repo
 
 from editgate.proxy import Proxy, telemetry
-from editgate.proxy.access import Access, route_path
-from editgate.proxy.server import Server
+from editgate.server.access import Access, route_path
+from editgate.server.listener import Server
 from editgate.testing import ModelServer
 
 TOKEN = "a-token-for-these-tests"

@@ -8,15 +8,15 @@ import anthropic
 import httpx2
 import openai
 import pytest
-from helpers import PROJECT
-from proxy_support import BROKEN, GOOD, PATHS, WIRES, Rig, body, edit, steps, thinking
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route
+from support.proxy import BROKEN, GOOD, PATHS, WIRES, Rig, body, edit, steps, thinking
+from support.repos import PROJECT
 
 from editgate.proxy.answer import read_answer
 from editgate.proxy.dialects import DIALECTS
-from editgate.proxy.server import Server
+from editgate.server.listener import Server
 from editgate.testing import HttpError, Say
 
 wires = pytest.mark.parametrize(("api", "stream"), WIRES)

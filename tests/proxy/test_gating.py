@@ -1,8 +1,7 @@
 """Edits are stopped, repaired and finished, on every wire."""
 
 import pytest
-from helpers import PROJECT, cli
-from proxy_support import (
+from support.proxy import (
     BROKEN,
     GOOD,
     OLD,
@@ -16,6 +15,7 @@ from proxy_support import (
     text_edit,
     thinking,
 )
+from support.repos import PROJECT, cli
 
 from editgate.errors import EditError
 from editgate.gate import Gate

@@ -5,9 +5,9 @@ import shutil
 from itertools import pairwise
 
 import pytest
-from proxy_support import BROKEN, GOOD, KEY, WRONG, Rig, edit, shell, steps, thinking
+from support.proxy import BROKEN, GOOD, KEY, WRONG, Rig, edit, shell, steps, thinking
 
-from editgate.proxy.memory import Memo, Memory
+from editgate.proxy.memory import DeliveredReply, Memory
 from editgate.testing import Say, ToolCall
 
 
@@ -151,7 +151,7 @@ def test_keys_are_neither_stored_nor_logged(tmp_path, monkeypatch, capfd):
 
 
 def test_memory_forgets_what_is_old_or_damaged(tmp_path):
-    memo = Memo([{"role": "user", "content": "\ud800é"}], session="s")
+    memo = DeliveredReply([{"role": "user", "content": "\ud800é"}], session="s")
     Memory(tmp_path, 100).put("key", memo)
     assert Memory(tmp_path, 100).get("key") == memo
 
@@ -166,4 +166,4 @@ def test_memory_reads_its_first_format(tmp_path):
     stored = '{"version":1,"turns":[{"a":1}],"thinking":true,"session":"s","previous":null}'
     (tmp_path / "2c70e12b7a0646f92279f427c7b38e73.json").write_text(stored)
 
-    assert Memory(tmp_path, 100).get("key") == Memo([{"a": 1}], True, "s")
+    assert Memory(tmp_path, 100).get("key") == DeliveredReply([{"a": 1}], True, "s")

@@ -5,8 +5,8 @@ import threading
 
 import httpx2
 import pytest
-from proxy_support import BROKEN, PATHS, SLOW, WIRES, body, edit, steps, text_edit, thinking
-from sandbox_support import eventually
+from support.proxy import BROKEN, PATHS, SLOW, WIRES, body, edit, steps, text_edit, thinking
+from support.sandbox import eventually
 
 from editgate.testing import HttpError, Say
 

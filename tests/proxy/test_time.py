@@ -11,9 +11,9 @@ from contextlib import contextmanager
 
 import psutil
 import pytest
-from helpers import PROJECT, cli_argv
-from proxy_support import BROKEN, GOOD, SLOW, WIRES, WRONG, body, edit, shell_edit, steps, text_edit
-from sandbox_support import eventually
+from support.proxy import BROKEN, GOOD, SLOW, WIRES, WRONG, body, edit, shell_edit, steps, text_edit
+from support.repos import PROJECT, cli_argv
+from support.sandbox import eventually
 
 from editgate.testing import Say
 

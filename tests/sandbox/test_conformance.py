@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from helpers import git, write
-from sandbox_support import INTERPRETER, KINDS, engine, eventually, nap, napping, settings_for
+from support.repos import git, write
+from support.sandbox import INTERPRETER, KINDS, engine, eventually, nap, napping, settings_for
 
 from editgate.policy.sandbox import SandboxSettings
 from editgate.sandbox import open_sandbox

@@ -5,12 +5,12 @@ import subprocess
 import sys
 
 import pytest
-from helpers import commit, write
-from sandbox_support import IMAGE, engine, settings_for
+from support.repos import commit, write
+from support.sandbox import IMAGE, engine, settings_for
 
 from editgate.errors import CheckError
 from editgate.policy.sandbox import SandboxSettings
-from editgate.sandbox import open_sandbox, warden
+from editgate.sandbox import open_sandbox, reaper
 from editgate.sandbox.base import Command, View
 
 
@@ -81,9 +81,9 @@ def test_an_orphan_can_be_found_by_its_mark():
     mark = os.urandom(8).hex()
     argv = [sys.executable, "-c", "print(flush=True); input()"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(argv, env={warden.MARK: mark}, **pipes) as orphan:
+    with subprocess.Popen(argv, env={reaper.MARK: mark}, **pipes) as orphan:
         orphan.stdout.readline()
-        warden.kill(warden.marked(mark))
+        reaper.kill(reaper.marked(mark))
     assert orphan.returncode == -9
 
 

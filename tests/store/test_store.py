@@ -18,11 +18,11 @@ from editgate.errors import UsageError
 from editgate.policy.store import StoreSettings
 from editgate.store import (
     Attempt,
-    Kept,
     Mistake,
     Outcome,
     Review,
     Spend,
+    StoredChange,
     StoreError,
     open_store,
     schema,
@@ -40,7 +40,7 @@ def store(tmp_path, store_settings):
 
 def kept(data=b"\0\xff\r\n"):
     change = Change.between({"é.py": File(b"old")}, {"é.py": File(data, EXECUTABLE)})
-    return Kept(change, change.digest, "old", "new")
+    return StoredChange(change, change.digest, "old", "new")
 
 
 def attempt(text="text", change=None):

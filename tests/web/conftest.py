@@ -1,6 +1,6 @@
 import pytest
-from loop_support import project
-from web_support import Visitor
+from support.loop import project
+from support.web import Visitor
 
 from editgate.gate import Gate
 

@@ -3,8 +3,8 @@
 import time
 
 import pytest
-from helpers import cli
-from web_support import TOKEN, Visitor, held, words
+from support.repos import cli
+from support.web import TOKEN, Visitor, held, words
 
 from editgate.web import app, sign_in
 

@@ -7,15 +7,16 @@ import subprocess
 
 import httpx2
 import pytest
-from helpers import cli, cli_argv, need
-from loop_support import edit
 from playwright.sync_api import expect, sync_playwright
-from web_support import MARKUP, TOKEN, add_case, add_run, held, work
+from support.loop import edit
+from support.repos import cli, cli_argv, need
+from support.web import MARKUP, TOKEN, add_case, add_run, held, work
 
 from editgate.cases import Metadata, read_set
+from editgate.demo import shop
 from editgate.gate import Gate
-from editgate.proxy.server import Server
-from editgate.web import dashboard, demo
+from editgate.server.listener import Server
+from editgate.web import dashboard
 
 QUIET = ("background-networking", "component-update", "gpu", "quic", "sync")
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
@@ -78,7 +79,7 @@ def test_a_newcomer_walks_through_the_demo(page, tmp_path, monkeypatch):
         click("Add", "button")
         click("Approve", "button")
         shows("Approved.")
-        coupon = next(case for case in read_set(root / demo.SET) if case.id == "coupon")
+        coupon = next(case for case in read_set(root / shop.SET) if case.id == "coupon")
         assert (coupon.status, coupon.metadata.tags[-1]) == ("approved", "text")
 
         click("Evals")

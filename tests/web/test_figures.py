@@ -7,7 +7,7 @@ import pytest
 
 from editgate.policy.load import parse_policy
 from editgate.store import Attempt, Mistake, Outcome, Review, Spend, figures, open_store
-from editgate.store.figures import Extent, Firing, Scope, Tally
+from editgate.store.figures import RuleCount, Scope, StoreExtent, Tally
 from editgate.store.schema import DAY
 from editgate.verdict import Finding, Verdict
 from editgate.web.overview import rules
@@ -71,7 +71,7 @@ def test_figures_and_the_lists_behind_them(store):
     }.items():
         lines = figures.task_lines(store, month, figures.task_filter(kind), 0, 50)
         assert ({line.id for line in lines}, getattr(total, kind)) == (names, len(names))
-    assert figures.extent(store, Scope()) == Extent(7, TODAY - 40 * DAY, TODAY)
+    assert figures.extent(store, Scope()) == StoreExtent(7, TODAY - 40 * DAY, TODAY)
     assert figures.extent(store, Scope(model="nobody")) is None
     assert tallies[TODAY, "unnamed"].cost_per_change is None
 
@@ -97,9 +97,9 @@ def test_lists_are_searched_and_paged(store):
 def test_a_rule_keeps_its_count_when_its_line_moves():
     policy = b"criteria:\n- {forbid: a, name: named}\n- forbid: b\n- forbid: c\n"
     fired = [
-        Firing("named", "p:9", 2, 5),
-        Firing("named", "p:2", 1, 7),
-        Firing("forbid", "p:3", 1, 1),
+        RuleCount("named", "p:9", 2, 5),
+        RuleCount("named", "p:2", 1, 7),
+        RuleCount("forbid", "p:3", 1, 1),
     ]
     found = rules(parse_policy(policy, "p").criteria, fired)
     assert [(rule.about, rule.findings, rule.last) for rule in found] == [
@@ -110,4 +110,4 @@ def test_a_rule_keeps_its_count_when_its_line_moves():
 
 
 def test_a_point_covers_more_time_when_tasks_are_few():
-    assert [step_for(Extent(tasks, 0, 30 * DAY)) for tasks in (5000, 20)] == [DAY, 7 * DAY]
+    assert [step_for(StoreExtent(tasks, 0, 30 * DAY)) for tasks in (5000, 20)] == [DAY, 7 * DAY]

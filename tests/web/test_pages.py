@@ -4,14 +4,14 @@ import json
 import time
 
 import pytest
-from helpers import git, write
-from loop_support import BAD, ORIGINAL, QUICK, RIGHT, WORSE, stats
-from web_support import Visitor, add_case, add_run, held, words, work
+from support.loop import BAD, ORIGINAL, QUICK, RIGHT, WORSE, stats
+from support.repos import git, write
+from support.web import Visitor, add_case, add_run, held, words, work
 
 from editgate.cases import merge, read_set, sets
 from editgate.change import Change, File
-from editgate.loop.learning import inbox
-from editgate.loop.ledger import store_of
+from editgate.loop.record.learning import inbox
+from editgate.loop.record.task_record import store_of
 from editgate.store import Outcome, Review
 from editgate.web.diffs import MOST_LINES, read_diff
 from editgate.web.overview import catch_up

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from helpers import git, write
+from support.repos import git, write
 
 from editgate.change import EXECUTABLE, SYMLINK, Change, File
 from editgate.errors import ConflictError
@@ -37,7 +37,7 @@ for fatal in map(int, sys.stdin):
     repo, steps = Repository(sys.argv[1]), iter(range(10**6))
     events = ("open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.symlink")
     sys.addaudithook(lambda e, _: e in events and next(steps) == fatal and os.kill(os.getpid(), 9))
-    repo.land(change)
+    repo.write(change)
     os._exit(0)
 """
 
@@ -60,9 +60,9 @@ def repo(make_repo):
 
 def test_a_change_lands_whole_and_can_be_reversed(repo):
     before, change = state(repo.root), change_for(repo)
-    repo.land(change)
+    repo.write(change)
     assert state(repo.root) == {path: file for path, file in AFTER.items() if file}
-    repo.land(change.reversed())
+    repo.write(change.reversed())
     assert state(repo.root) == before
     assert git(repo.root, "status", "--porcelain", "--ignored") == ""
 
@@ -82,7 +82,7 @@ def test_a_kill_at_any_step_leaves_it_whole_or_undone(repo):
             if code == 0:
                 break
             if state(repo.root) == whole:
-                repo.land(change.reversed())
+                repo.write(change.reversed())
     assert ends == {(-signal.SIGKILL, False), (-signal.SIGKILL, True), (0, True)}
 
 
@@ -98,7 +98,7 @@ def test_a_full_disk_changes_nothing(repo, monkeypatch, failing):
 
     monkeypatch.setattr(os, failing, full)
     with pytest.raises(OSError, match="No space"):
-        repo.land(change)
+        repo.write(change)
     assert state(repo.root) == before
 
 
@@ -110,7 +110,7 @@ def test_nothing_lands_over_newer_work(repo, meanwhile):
     write(repo.root, meanwhile)
     before = state(repo.root)
     with pytest.raises(ConflictError, match="Nothing was written"):
-        repo.land(change)
+        repo.write(change)
     assert state(repo.root) == before
 
 
@@ -118,17 +118,17 @@ def test_a_folder_with_other_files_is_not_replaced(repo):
     change = change_for(repo)
     write(repo.root, {"dir/notes.txt": "mine\n"})
     with pytest.raises(ConflictError):
-        repo.land(change)
+        repo.write(change)
     assert (repo.root / "dir/notes.txt").read_text() == "mine\n"
 
 
 def test_private_permissions_stay(repo):
     (repo.root / "a.txt").chmod(0o600)
-    repo.land(change_for(repo, {"a.txt": File(b"A\n")}))
+    repo.write(change_for(repo, {"a.txt": File(b"A\n")}))
     assert (repo.root / "a.txt").stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("path", ["../out.txt", ".git/config", "dir/../../out.txt"])
 def test_a_stored_change_cannot_leave_the_working_tree(repo, path):
     with pytest.raises(ConflictError):
-        repo.land(Change.between({}, {path: File(b"x")}))
+        repo.write(Change.between({}, {path: File(b"x")}))

@@ -1,7 +1,7 @@
 """What a copy has of the files that git does not, and that tests cannot write through it."""
 
-from gate_support import BAD, GOOD
-from helpers import PROJECT, commit, write
+from support.gate import BAD, GOOD
+from support.repos import PROJECT, commit, write
 
 from editgate import Gate, Policy
 from editgate.workspace import ignored

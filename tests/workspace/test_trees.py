@@ -4,11 +4,12 @@ import shutil
 from random import Random
 
 import pytest
-from helpers import commit, git, write
+from support.repos import commit, git, write
 
 from editgate.change import EXECUTABLE, File
 from editgate.errors import UsageError
 from editgate.workspace import Repository, disk
+from editgate.workspace.checkout import temporary_checkout
 from editgate.workspace.copy import Copy
 
 PATHS = ["a", "a/b", "a/b/c.py", "a.py", "a-b", "d/e.txt", "d/ü ber.txt", "d"]
@@ -37,7 +38,7 @@ def test_trees_agree_with_git_and_with_the_disk(make_repo):
             tree = before.with_files(dict.fromkeys(before.paths()) | files)
             assert tree.paths() == sorted(files)
             assert tree.names("") == {path.split("/")[0] for path in files}
-            repo.land(repo.diff(before, tree))
+            repo.write(repo.diff(before, tree))
             assert files_in(repo.root) == files
             assert repo.snapshot().id == tree.id
             git(repo.root, "add", "-A")
@@ -123,7 +124,7 @@ def test_a_snapshot_outlives_git_gc(make_repo):
 def test_an_agents_checkout_has_no_history(make_repo):
     root = make_repo({"a.txt": "0\n"})
     commit(root, {"a.txt": "the answer\n"})
-    with Repository(root) as repo, repo.checkout(repo.tree("HEAD~")) as copy:
+    with Repository(root) as repo, temporary_checkout(repo.tree("HEAD~")) as copy:
         assert git(copy.path, "log", "--all", "--format=%s") == "Base"
         commit(copy.path, {"a.txt": "1\n"})
         write(copy.path, {"b.txt": "2\n", "__pycache__/a.pyc": "x"})

@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from editgate.cases import jsonl
 from editgate.cases.record import Case, CaseStatus
+from editgate.change import File
 from editgate.errors import UsageError
 from editgate.files import write_whole
 
@@ -172,3 +174,9 @@ def freeze(cases: Sequence[Case], path: Path) -> str:
     elif {case.frozen for case in read_set(path)} != {digest}:
         raise UsageError(f"{path} holds other cases. Freeze to a new file.")
     return digest
+
+
+def is_set(path: str, file: File | None) -> bool:
+    """Whether editgate wrote this file as a set, going by how it opens."""
+    opening = rb'(\xef\xbb\xbf)?\s*\{"id": "[^\n]{1,400}?", "version": \d+, "status": "'
+    return bool(file and path.endswith(".jsonl") and re.match(opening, file.data))

@@ -1,1 +1,1 @@
-"""Compile, lint and test, and the comparison of their results with the base's."""
+"""Running compilers, linters and test suites on a copy, whatever their language."""

@@ -1,62 +1,63 @@
-"""The two kinds of check. Each reports on one tree; comparing with the base is done for both."""
+"""The two kinds of check. Each reports on one tree; `compare/` holds that against the base."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
+from typing import Literal
 
-from editgate.checks.results import Results
+from editgate.change import File
+from editgate.checks.context import CheckContext
+from editgate.checks.ids import file_of
+from editgate.checks.results import Results, TestResult
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import Finding, Stage
 from editgate.workspace import Tree
 
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
 
-
-@runtime_checkable
-class Analyser(Protocol):
-    """A compiler, linter or type checker."""
-
-    spec: CheckSpec
+class Check:
     stage: Stage
 
-    def scope(self, trial: "Trial") -> Sequence[str] | None:
+    def __init__(self, spec: CheckSpec) -> None:
+        self.spec = spec
+
+    def why_left_out(self, context: CheckContext) -> str:
+        """Why this check does not run although it was detected; empty if it does."""
+        return ""
+
+
+class Analyser(Check, ABC):
+    """A compiler, linter or type checker."""
+
+    finds_own_suppressions = False  # through `unsilenced`, so the integrity rules need not
+
+    @abstractmethod
+    def scope(self, context: CheckContext) -> Sequence[str] | None:
         """The files to analyse for this change: None for all, empty if there is nothing to do."""
 
-    def analyse(self, trial: "Trial", tree: Tree, paths: Sequence[str] | None) -> list[Finding]:
+    @abstractmethod
+    def analyse(
+        self, context: CheckContext, tree: Tree, paths: Sequence[str] | None
+    ) -> list[Finding]:
         """All that the tool finds, old or new. Raises `CheckError` if it could not tell."""
 
+    def fix(self, context: CheckContext) -> dict[str, File | None]:
+        """The changed files after the tool's safe fixes, if it has any."""
+        return {}
 
-@runtime_checkable
-class Suite(Protocol):
-    """A test runner."""
+    def unsilenced(self, context: CheckContext) -> Tree | None:
+        """The changed code without the suppressions that the change added, if it added any."""
+        return None
 
-    spec: CheckSpec
-
-    def run(self, trial: "Trial", tree: Tree, only: Sequence[str] | None = None) -> Results:
-        """Run the tests in the suite's own order; `only` narrows to these ids or files, if it can.
-
-        Raises `CheckError` if the tool is missing. A run that breaks off sets `problem`.
-        """
-
-    def reproduce(self, test: str) -> str:
-        """A shell command that runs this test."""
-
-
-@runtime_checkable
-class Silenceable(Protocol):
-    """An analyser that a comment or its configuration can silence."""
-
-    def unsilenced(self, trial: "Trial") -> Tree | None:
-        """The changed code without the ways of silencing that the change added, if it added any."""
-
-    def customary(self, trial: "Trial", hidden: Finding) -> bool:
-        """Whether the project silences this kind of finding as a matter of course."""
+    def customary(self, context: CheckContext, hidden: Finding) -> bool:
+        """Whether the project suppresses this kind of finding as a matter of course."""
+        return False
 
 
 @dataclass(frozen=True)
-class Look:
-    """One run of some of a suite's tests on the changed code."""
+class TestRun:
+    """One run of some or all of a suite's tests on the changed code."""
+
+    __test__ = False
 
     results: Results
     kind: Literal["all", "affected", "first"] = "all"  # `first` can only find failures
@@ -65,22 +66,61 @@ class Look:
     independent: Container[str] = ()  # tests that are known to pass alone on the base
 
 
-@runtime_checkable
-class Narrowing(Protocol):
-    """A suite that can often answer without running every test."""
+class Suite(Check, ABC):
+    """A test runner. One that can select tests overrides `test_runs`."""
 
-    def baseline(self, trial: "Trial") -> Results:
-        """The base's results."""
+    stage: Stage = "test"
 
-    def looks(self, trial: "Trial", before: Results) -> Iterator[Look]:
-        """Wider and wider runs; the last is not of the kind `first`."""
+    @abstractmethod
+    def run(self, context: CheckContext, tree: Tree, only: Sequence[str] | None = None) -> Results:
+        """Run the tests in the suite's own order; `only` narrows to these ids or files, if it can.
 
+        Raises `CheckError` if the tool is missing. A run that breaks off sets `problem`.
+        """
 
-@dataclass(frozen=True)
-class SuiteRun:
-    """One suite's results on both sides of the change."""
+    @abstractmethod
+    def reproduce(self, test: str) -> str:
+        """A shell command that runs this test."""
 
-    suite: Suite
-    before: Results
-    after: Results  # tests that the change cannot reach keep their result from `before`
-    lost: tuple[str, ...]  # passed before, and are now gone, skipped or expected to fail
+    def finding(self, code: str, test: str, result: TestResult, how: str) -> Finding:
+        """A finding that reads "TEST HOW: its message"."""
+        return Finding(
+            code,
+            f"{test} {how}: {result.message}" if result.message else f"{test} {how}.",
+            result.path or file_of(test),
+            result.line,
+            test,
+            check=self.spec.title,
+            detail=result.detail,
+            reproduce=self.reproduce(test),
+        )
+
+    def results(self, context: CheckContext, tree: Tree) -> Results:
+        """The whole suite's results on any tree, from the cache where it has them."""
+        if (results := context.resources.recall(self.spec, tree)) is None:
+            context.resources.keep(self.spec, tree, results := self.run(context, tree))
+        return results
+
+    def baseline(self, context: CheckContext) -> Results:
+        return self.results(context, context.base)
+
+    def test_runs(self, context: CheckContext, before: Results) -> Iterator[TestRun]:
+        """Wider and wider runs on the changed code. The last is not of the kind `first`."""
+        yield TestRun(self.results(context, context.head))
+
+    def warm(self, context: CheckContext, *, wait: bool, mapped: bool) -> str:
+        """Get ready for quick checks. Returns a note for the user if they will not be quick."""
+        if wait:
+            self.baseline(context)
+        return "runs whole: it has no warm runner"
+
+    def is_warm(self, context: CheckContext) -> bool:
+        return False
+
+    def awaits_the_change(self, context: CheckContext, test: str) -> bool:
+        """Whether a test was written ahead of code that this change brings."""
+        return False
+
+    def overlooked(self, tree: Tree) -> str:
+        """If the suite finds no test although the tree has some: which, and what to do."""
+        return ""

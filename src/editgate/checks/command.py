@@ -1,117 +1,95 @@
-"""Checks that are a shell command: a policy's `run`, and the built-ins for other languages."""
+"""Checks that are a shell command: a policy's `run`, and most built-in ones."""
 
 import os
 import posixpath
 import re
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from editgate.checks import reports
-from editgate.checks.base import Analyser, Suite
+from editgate.checks.base import Analyser, Check, Suite
+from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of, is_stray
-from editgate.checks.languages import node_tools, rust
-from editgate.checks.languages.packages import under
-from editgate.checks.languages.tool import Answer, Tool
 from editgate.checks.results import Results, TestResult
+from editgate.checks.tool import Tool, ToolOutput
 from editgate.errors import CheckError
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches
+from editgate.policy.fields import matches, under
 from editgate.sandbox.base import NOT_RUNNABLE, Completed
-from editgate.verdict import Finding, Stage
+from editgate.verdict import Finding
 from editgate.workspace import Tree
 
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
-
-TOOLS = node_tools.TOOLS | rust.TOOLS
 _CODES = {"compile": "syntax", "lint": "lint", "types": "types"}
 _PLACEHOLDER = re.compile(r"""(["']?)\{(report|files|args)\}\1""")
 _SIGNALLED = range(129, 160)
 _TAIL = 1500
 
 
-def command_check(spec: CheckSpec) -> Analyser | Suite:
-    tool = TOOLS[spec.use] if spec.use else _from_policy(spec)
-    if tool.stage == "test":
-        return CommandSuite(spec, tool)
-    return CommandAnalyser(spec, tool, tool.stage)
+def command_check(spec: CheckSpec, tool: Tool) -> Check:
+    return CommandSuite(spec, tool) if tool.stage == "test" else CommandAnalyser(spec, tool)
 
 
-def _from_policy(spec: CheckSpec) -> Tool:
-    imports = spec.run_stage in ("types", "test")
-    setup = node_tools.with_builds if imports else node_tools.with_programs
+def policy_tool(spec: CheckSpec, setup: Callable[[CheckSpec, Tree], str]) -> Tool:
+    """The tool that a policy's `run` entry describes."""
     tool = Tool(spec.run_stage, spec.run or "", setup=setup)
     if spec.report == "junit":
-        return replace(tool, results=lambda answer: reports.junit(answer.reports, answer.site))
+        return replace(tool, results=lambda output: reports.junit(output.reports, output.site))
     if spec.report == "sarif":
-        return replace(tool, findings=lambda answer: reports.sarif(answer.reports, answer.site))
+        return replace(tool, findings=lambda output: reports.sarif(output.reports, output.site))
     return replace(tool, findings=_lines) if spec.report else tool
 
 
-def _lines(answer: Answer) -> list[Finding]:
-    written = b"\n".join(answer.reports).decode(errors="replace")
-    return reports.lines(written if answer.reports else answer.output, answer.site)
+def _lines(output: ToolOutput) -> list[Finding]:
+    written = b"\n".join(output.reports).decode(errors="replace")
+    return reports.lines(written if output.reports else output.text, output.site)
 
 
 @dataclass(frozen=True)
 class _Run:
     done: Completed
-    answer: Answer
-    fault: str  # why its answer cannot be trusted
+    output: ToolOutput
+    fault: str  # why its output cannot be trusted
 
     @property
     def tail(self) -> str:
-        return self.answer.site.clean(self.done.output[-_TAIL:]).strip()
+        return self.output.site.clean(self.done.output[-_TAIL:]).strip()
 
     def explain(self, fault: str) -> str:
-        return f"{self.answer.spec.title} {fault}.\n{self.tail}".strip()
+        return f"{self.output.spec.title} {fault}.\n{self.tail}".strip()
 
     def unfinished(self, fault: str) -> Results:
         return Results(problem=f"{fault}\n{self.tail}".strip())
 
 
-@dataclass
-class _Command:
-    spec: CheckSpec
-    tool: Tool
+class _Command(Check):
+    def __init__(self, spec: CheckSpec, tool: Tool) -> None:
+        self.spec, self.tool, self.stage = spec, tool, tool.stage
 
-    def _present(self, trial: "Trial", tree: Tree) -> bool:
+    def _present(self, context: CheckContext, tree: Tree) -> bool:
         """Whether the check's folder is in this tree. A change may add or remove a package."""
         cwd = self.spec.cwd
-        if not (tree.is_dir(cwd) or trial.base.is_dir(cwd) or trial.head.is_dir(cwd)):
+        if not (tree.is_dir(cwd) or context.base.is_dir(cwd) or context.head.is_dir(cwd)):
             raise CheckError(f"{self.spec.title} runs in {cwd}, which is not in the repository.")
         return tree.is_dir(cwd)
 
-    def _execute(self, trial: "Trial", tree: Tree, paths: Sequence[str]) -> _Run:
-        spec, tool, places = self.spec, self.tool, trial.places
+    def _execute(self, context: CheckContext, tree: Tree, arguments: Iterable[str]) -> _Run:
+        spec, tool, places = self.spec, self.tool, context.places
         name = f"report-{os.urandom(6).hex()}"
         command = self._filled(tool.command, tree, str(places.scratch / name), '"$@"')
-        env = {
-            "CI": "true",  # no watching, no snapshots written, no `.only`
-            "NO_COLOR": "1",
-            "CARGO_TARGET_DIR": str(places.scratch / "cache" / "cargo"),
-            "CARGO_NET_OFFLINE": str(not trial.policy.sandbox.network).lower(),
-            "GOCACHE": str(places.scratch / "cache" / "go"),
-            "npm_config_update_notifier": "false",
-            **tool.env,
-        }
+        # `CI` means no watching, no snapshots written, and no `.only`.
+        env = {"CI": "true", "NO_COLOR": "1", **tool.env}
         try:
-            argv = [
-                "/bin/sh",
-                "-c",
-                tool.setup(spec, tree) + command,
-                "sh",
-                *map(self._argument, paths),
-            ]
-            done = trial.run(tree, argv, spec.cwd, env)
+            argv = ["/bin/sh", "-c", tool.setup(spec, tree) + command, "sh", *arguments]
+            done = context.run(tree, argv, spec.cwd, env)
         finally:
-            written = _take_reports(trial.scratch / name)
-        answer = Answer(spec, reports.Site(tree, places.root, spec.cwd), done.output, written)
-        return _Run(done, answer, self._fault(done, bool(written)))
+            written = _take_reports(context.scratch / name)
+        output = ToolOutput(
+            spec, reports.ToolPaths(tree, places.root, spec.cwd), done.output, written
+        )
+        return _Run(done, output, self._fault(done, bool(written)))
 
     def _fault(self, done: Completed, reported: bool) -> str:
         if done.stopped:
@@ -142,35 +120,34 @@ class _Command:
         return f"cd {shlex.quote(self.spec.cwd)} && {command}" if self.spec.cwd else command
 
 
-@dataclass
-class CommandAnalyser(_Command):
-    stage: Stage
-
-    def scope(self, trial: "Trial") -> Sequence[str] | None:
-        changed, tool = trial.change.paths, self.tool
+class CommandAnalyser(_Command, Analyser):
+    def scope(self, context: CheckContext) -> Sequence[str] | None:
+        changed, tool = context.change.paths, self.tool
         if any(matches(tool.settings, path) for path in changed):
             return None
         if "{files}" in tool.command:
-            return [path for path in changed if self._takes(path) and trial.head.read(path)]
+            return [path for path in changed if self._takes(path) and context.head.read(path)]
         return None if not tool.reads or any(matches(tool.reads, p) for p in changed) else []
 
-    def analyse(self, trial: "Trial", tree: Tree, paths: Sequence[str] | None) -> list[Finding]:
-        found, fault = self._attempt(trial, tree, paths)
+    def analyse(
+        self, context: CheckContext, tree: Tree, paths: Sequence[str] | None
+    ) -> list[Finding]:
+        found, fault = self._attempt(context, tree, paths)
         if not fault:
-            halfway = self.tool.halfway if trial.depth == "static" else ""
+            halfway = self.tool.halfway if context.depth == "static" else ""
             return [f for f in found if not (halfway and re.match(halfway, f.message))]
         # A failure that says no more than that cannot be compared: the base has to be clean.
-        if tree.id == trial.base.id:
+        if tree.id == context.base.id:
             if self.tool.findings or not found:
                 raise CheckError(fault)
             return found
-        if base_fault := self._attempt(trial, trial.base, paths)[1]:
+        if base_fault := self._attempt(context, context.base, paths)[1]:
             raise CheckError(base_fault)
         said, _, detail = fault.partition("\n")
         return found or [Finding(_CODES[self.stage], said, check=self.spec.title, detail=detail)]
 
     def _attempt(
-        self, trial: "Trial", tree: Tree, paths: Sequence[str] | None
+        self, context: CheckContext, tree: Tree, paths: Sequence[str] | None
     ) -> tuple[list[Finding], str]:
         """The findings, and a fault if they are not the whole truth."""
         files: list[str] = []
@@ -178,15 +155,15 @@ class CommandAnalyser(_Command):
             every = filter(self._takes, tree.paths()) if paths is None else filter(tree.read, paths)
             if not (files := list(every)):
                 return [], ""
-        if not self._present(trial, tree):
+        if not self._present(context, tree):
             return [], ""
-        run = self._execute(trial, tree, files)
+        run = self._execute(context, tree, map(self._argument, files))
         if run.fault:
             return [], run.explain(run.fault)
         if not self.tool.findings:
             return self._by_exit_code(run, tree, files)
         try:
-            found = self.tool.findings(run.answer)
+            found = self.tool.findings(run.output)
         except ValueError as error:
             return [], run.explain(str(error))
         if run.done.code and not any(finding.severity == "reject" for finding in found):
@@ -222,17 +199,15 @@ class CommandAnalyser(_Command):
         return under(self.spec.cwd, path) and all(matches(globs, path) for globs in patterns)
 
 
-class CommandSuite(_Command):
-    def run(self, trial: "Trial", tree: Tree, only: Sequence[str] | None = None) -> Results:
-        if not self._present(trial, tree):
+class CommandSuite(_Command, Suite):
+    def run(self, context: CheckContext, tree: Tree, only: Sequence[str] | None = None) -> Results:
+        if not self._present(context, tree):
             return Results()
-        files = sorted({file_of(test) for test in only or ()})
-        narrows = "{files}" in self.tool.command and all(map(tree.read, files))
-        run = self._execute(trial, tree, files if narrows else ())
+        run = self._execute(context, tree, self.selection(tree, only or ()))
         if run.done.code in NOT_RUNNABLE and not run.done.stopped:
-            if tree.id == trial.base.id:
+            if tree.id == context.base.id:
                 raise CheckError(run.explain(run.fault))
-            trial.results(self, trial.base)  # raises unless the change removed the program
+            self.results(context, context.base)  # raises unless the change removed the program
         if run.fault:
             return run.unfinished(run.fault)
         whole = TestResult("passed", seconds=run.done.seconds)
@@ -241,7 +216,7 @@ class CommandSuite(_Command):
         if not self.tool.results:
             return Results({self.spec.title: whole})
         try:
-            results = self.tool.results(run.answer)
+            results = self.tool.results(run.output)
         except ValueError as error:
             return run.unfinished(str(error))
         if not run.done.code or results.having("failed") or results.broken or results.problem:
@@ -252,6 +227,11 @@ class CommandSuite(_Command):
             return run.unfinished(f"exited with {run.done.code} and ran no test")
         # Such as an unhandled rejection, which fails the run and no test in it.
         return replace(results, tests=results.tests | {self.spec.title: whole})
+
+    def selection(self, tree: Tree, only: Sequence[str]) -> Sequence[str]:
+        """The arguments, for `{files}`, that make the tool run at least these tests or files."""
+        files = sorted({file_of(test) for test in only})
+        return [*map(self._argument, files)] if all(map(tree.read, files)) else []
 
     def reproduce(self, test: str) -> str:
         if not self.tool.reproduce:

@@ -22,7 +22,7 @@ def recent(moment: float) -> bool:
     return today and 0 <= now - moment < RECENT_SECONDS
 
 
-class History:
+class PassHistory:
     """Processes may overwrite each other's counts, which costs only a rerun."""
 
     def __init__(self, path: Path) -> None:

@@ -37,6 +37,8 @@ def named(tests: Collection[str], name: str) -> list[str]:
     if name in tests:
         return [name]
     groups = tuple(name.rstrip("/") + mark for mark in ("[", "::", "/"))
+    if name.count("[") > name.count("]"):  # SWE-bench cuts ids short at a space in a parameter
+        groups = (name,)
     return [test for test in tests if test.startswith(groups)]
 
 

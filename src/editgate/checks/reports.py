@@ -29,7 +29,7 @@ _MENTION = re.compile(r"(?<![^\s(\[\"'])(?:file://)?([^\s:()\[\]\"']{1,500}\.\w+
 
 
 @dataclass(frozen=True)
-class Site:
+class ToolPaths:
     """Where a tool ran, which gives meaning to the paths that it prints."""
 
     files: Files
@@ -103,13 +103,13 @@ def numbered(tests: Iterable[tuple[str, TestResult]]) -> dict[str, TestResult]:
     return found
 
 
-def junit(documents: Iterable[bytes], site: Site) -> Results:
+def junit(documents: Iterable[bytes], site: ToolPaths) -> Results:
     tests, broken = [], {}
     with shaped_as("JUnit XML"):
         for root in map(ElementTree.fromstring, documents):
             if root.tag not in ("testsuites", "testsuite"):
                 raise ValueError("the root is not <testsuites> or <testsuite>")
-            # At any depth: node puts cases straight under the root, where junitparser misses them.
+            # At any depth: node puts cases straight under the root.
             for case in root.iter("testcase"):
                 group, name = (site.clean(case.get(key, "")) for key in ("classname", "name"))
                 path = site.path(group) or site.path(case.get("file", ""))
@@ -123,7 +123,7 @@ def junit(documents: Iterable[bytes], site: Site) -> Results:
     return Results(numbered(tests), broken)
 
 
-def _outcome(case: ElementTree.Element, site: Site, path: str | None) -> TestResult:
+def _outcome(case: ElementTree.Element, site: ToolPaths, path: str | None) -> TestResult:
     if faults := case.findall("failure") + case.findall("error"):
         result = site.failure(faults[0].get("message", ""), faults[0].text or "", path)
     else:
@@ -132,7 +132,7 @@ def _outcome(case: ElementTree.Element, site: Site, path: str | None) -> TestRes
     return replace(result, seconds=float(case.get("time", "").replace(",", "") or 0))
 
 
-def sarif(documents: Iterable[bytes], site: Site) -> list[Finding]:
+def sarif(documents: Iterable[bytes], site: ToolPaths) -> list[Finding]:
     findings = []
     with shaped_as("SARIF"):
         runs = [run for document in documents for run in json.loads(document)["runs"]]
@@ -152,7 +152,7 @@ def _stands(result: dict[str, Any]) -> bool:
     return result.get("kind", "fail") == "fail" and "accepted" not in waivers
 
 
-def _from_sarif(result: dict[str, Any], run: dict[str, Any], site: Site) -> Finding:
+def _from_sarif(result: dict[str, Any], run: dict[str, Any], site: ToolPaths) -> Finding:
     place = (result.get("locations") or [{}])[0].get("physicalLocation", {})
     artifact = place.get("artifactLocation", {})
     if "uri" not in artifact and "index" in artifact:
@@ -171,7 +171,7 @@ def _from_sarif(result: dict[str, Any], run: dict[str, Any], site: Site) -> Find
     )
 
 
-def lines(text: str, site: Site) -> list[Finding]:
+def lines(text: str, site: ToolPaths) -> list[Finding]:
     """The lines that start with a place in the repository. Indented lines below are detail."""
     found: dict[str, tuple[Finding, list[str]]] = {}  # by line: some tools say a thing twice
     below: list[str] = []

@@ -2,7 +2,10 @@
 
 import time
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, Self
+
+from editgate.policy.checks import CheckSpec
 
 TestStatus = Literal["passed", "failed", "skipped", "xfailed"]
 
@@ -18,8 +21,9 @@ class TestResult:
     line: int | None = None
     seconds: float = 0.0
     subtests: dict[str, str] = field(default_factory=dict)  # of a failed test: each one's error
+    unexpected_pass: bool = False  # it "failed" by passing, where it is marked as bound to fail
 
-    def worse_than(self, earlier: "TestResult | None") -> dict[str, str]:
+    def worse_than(self, earlier: Self | None) -> dict[str, str]:
         """The subtests that fail here, and passed in an earlier failure of the same test."""
         was = earlier.subtests if earlier else {}
         return {
@@ -44,6 +48,17 @@ class Results:
     def having(self, status: TestStatus) -> list[str]:
         return [test for test, result in self.tests.items() if result.status == status]
 
+    def status(self, test: str) -> TestStatus | Literal["gone"]:
+        return self.tests[test].status if test in self.tests else "gone"
+
+    def result(self, test: str) -> TestResult:
+        """The test's result or, if it has none, a failure that says why."""
+        if found := self.tests.get(test) or self.broken.get(test.partition("::")[0]):
+            return found
+        if self.problem:
+            return TestResult("failed", f"the run {self.problem}")
+        return next(iter(self.broken.values()), TestResult("failed", "it did not run"))
+
     def to_json(self) -> dict[str, Any]:
         tests, broken = (
             {name: vars(result) for name, result in results.items()}
@@ -58,3 +73,18 @@ class Results:
             for key in ("tests", "broken")
         )
         return cls(tests, broken, data["problem"], data["running"], data.get("at", 0.0))
+
+
+@dataclass(frozen=True)
+class SuiteRun:
+    """One suite's results on both sides of the change."""
+
+    spec: CheckSpec
+    before: Results
+    after: Results  # tests that the change cannot reach keep their result from `before`
+
+    @cached_property
+    def lost(self) -> tuple[str, ...]:
+        """The tests that passed before, and are now gone, skipped or expected to fail."""
+        passed = self.before.having("passed")
+        return tuple(test for test in passed if self.after.status(test) not in ("passed", "failed"))

@@ -1,22 +1,22 @@
-"""Running a trial's checks, stage by stage, and keeping the record."""
+"""Running a change's checks, stage by stage, and collecting what they find."""
 
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from threading import Event
 
 from editgate.change import Change
-from editgate.checks.analysis import judge_analyser
-from editgate.checks.base import Analyser, Suite
-from editgate.checks.catalogue import Check, checks_for, stage_of
-from editgate.checks.python.ruff import Ruff
-from editgate.checks.testing import judge_suite, require
-from editgate.checks.trial import Trial
+from editgate.checks.base import Analyser, Check, Suite
+from editgate.checks.compare.findings import judge_analyser
+from editgate.checks.compare.required import require
+from editgate.checks.compare.tests import judge_suite
+from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.policy.checks import CheckSpec
-from editgate.verdict import CheckRun, Finding, Stage
+from editgate.verdict import CheckRun, Finding, Stage, Status, Verdict
 
 _Judged = tuple[list[Finding], CheckRun]
 _QUICKLY = 0.3  # seconds
@@ -26,7 +26,8 @@ _QUICKLY = 0.3  # seconds
 class Stages:
     """Once anything is rejected, later stages do nothing."""
 
-    trial: Trial
+    context: CheckContext
+    choose: Callable[[CheckContext], list[Check]]  # not called at a depth that runs no check
     findings: list[Finding] = field(default_factory=list)
     runs: list[CheckRun] = field(default_factory=list)
     _started: dict[CheckSpec, Future[_Judged]] = field(default_factory=dict)
@@ -34,7 +35,7 @@ class Stages:
 
     @cached_property
     def checks(self) -> list[Check]:
-        return checks_for(self.trial)
+        return self.choose(self.context)
 
     @property
     def rejected(self) -> bool:
@@ -47,16 +48,18 @@ class Stages:
     def tidy(self) -> None:
         """Go on with the change as the project's formatter and safe fixes leave it."""
         for check in self.checks:
-            if isinstance(check, Ruff):
-                change = self.trial.change
-                tidied = Change.between(change.before, change.after | check.fix(self.trial))
-                self.trial = replace(self.trial, change=tidied)
+            if isinstance(check, Analyser) and (fixed := check.fix(self.context)):
+                change = self.context.change
+                tidied = Change.between(change.before, change.after | fixed)
+                self.context = replace(self.context, change=tidied)
 
     def start_warm_suites(self) -> None:
         """A warm run takes about as long as the linter, so the two go side by side."""
         for check in self.checks:
-            if isinstance(check, Suite) and check.spec in self.trial.bench.warm:
-                self._started[check.spec] = self.trial.bench.threads.submit(self._beside, check)
+            if isinstance(check, Suite) and check.is_warm(self.context):
+                self._started[check.spec] = self.context.resources.threads.submit(
+                    self._beside, check
+                )
 
     def take_quick_rejections(self) -> None:
         """A warm suite that has failed already spares the work of what would come before it."""
@@ -65,37 +68,55 @@ class Stages:
             if future in done and not future.exception() and _rejects(future.result()[0]):
                 self._record(spec.title, "test", future.result)
 
+    def verdict(self) -> Verdict:
+        severities = {finding.severity for finding in self.findings}
+        status: Status = "error" if self.failed_to_check else "accepted"
+        if severities - {"warn"}:  # `review` goes before `error`, which a policy may let through
+            status = "rejected" if "reject" in severities else "review"
+        return Verdict(
+            status,
+            findings=tuple(found for found in self.findings if found.severity != "warn"),
+            warnings=tuple(found for found in self.findings if found.severity == "warn"),
+            checks=tuple(self.runs),
+            sandbox=self.context.resources.sandbox.name,
+            change=self.context.change,
+        )
+
     def close(self) -> None:
         self._abandoned.set()
 
     def _beside(self, suite: Suite) -> _Judged:
-        with self.trial.bench.station(spare=True) as station:
-            trial = replace(self.trial, station=station, cancel=self._abandoned)
-            return _timed(partial(judge_suite, trial, suite))
+        with self.context.resources.working_copy(spare=True) as working_copy:
+            context = replace(self.context, working_copy=working_copy, cancel=self._abandoned)
+            return _timed(partial(judge_suite, context, suite))
 
     def _awaited(self, future: Future[_Judged]) -> _Judged:
         while not wait([future], 0.05).done:
-            self.trial.check_cancelled()
+            self.context.check_cancelled()
         return future.result()
 
-    def run(self, stage: Stage) -> None:
-        for check in self.checks:
-            if stage_of(check) == stage:
+    def run(self, *stages: Stage) -> None:
+        for stage, check in product(stages, self.checks):
+            if check.stage == stage:
                 if check.spec in self._started:
                     judge = partial(self._awaited, self._started[check.spec])
                 elif isinstance(check, Analyser):
-                    judge = partial(judge_analyser, self.trial, check)
+                    judge = partial(judge_analyser, self.context, check)
                 else:
-                    judge = partial(judge_suite, self.trial, check)
+                    assert isinstance(check, Suite)
+                    judge = partial(judge_suite, self.context, check)
                 self._record(check.spec.title, stage, judge)
-        if stage == "test" and self.trial.must_pass and not self.failed_to_check:
-            self.apply("must-pass", "test", require)
+        if "test" in stages and self.context.must_pass and not self.failed_to_check:
+            suites = {check.spec: check for check in self.checks if isinstance(check, Suite)}
+            self.apply("must-pass", "test", partial(require, suites=suites))
 
-    def apply(self, name: str, stage: Stage, rules: Callable[[Trial], list[Finding]]) -> None:
+    def apply(
+        self, name: str, stage: Stage, rules: Callable[[CheckContext], list[Finding]]
+    ) -> None:
         """Run rules that are no tool's."""
 
         def judge() -> _Judged:
-            found = rules(self.trial)
+            found = rules(self.context)
             failed = any(finding.severity != "warn" for finding in found)
             return found, CheckRun(name, stage, "failed" if failed else "passed")
 
@@ -104,8 +125,8 @@ class Stages:
     def _record(self, name: str, stage: Stage, judge: Callable[[], _Judged]) -> None:
         if self.rejected:
             return
-        self.trial.check_cancelled()
-        self.trial.progress(name)
+        self.context.check_cancelled()
+        self.context.progress(name)
         try:
             found, run = _timed(judge)
         except (CheckError, OSError) as error:

@@ -1,143 +1,39 @@
-"""The project's interpreter: where it is, what it has, and what a sandbox must show of it."""
+"""What a language's installed tools need from every command that runs in the sandbox."""
 
-import hashlib
-import json
-import os
-import shutil
-import subprocess
-import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 from editgate.checks.cache import Cache
-from editgate.errors import CheckError, UsageError
-
-INSIDE = Path(__file__).with_name("inside")
-_ENVIRONMENTS = (".venv", "venv", "env", ".env")
-
-
-@dataclass(frozen=True)
-class Python:
-    executable: str
-    version: tuple[int, ...]
-    prefixes: tuple[str, ...]
-    path: tuple[str, ...]
-    modules: tuple[str, ...]  # those of pytest and mypy that it has
-    compiled: bool  # whether its packages have bytecode, which a read-only mount cannot gain
-    on_host: bool = True
-
-    @classmethod
-    def from_probe(cls, output: str, on_host: bool = True) -> Self:
-        facts: dict[str, Any] = json.loads(output.strip().rpartition("\n")[2])
-        values: dict[str, Any] = {
-            k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()
-        }
-        return cls(**values, on_host=on_host)
-
-    @property
-    def key(self) -> str:
-        """Changes when a package is installed or removed."""
-        folders = [p for p in self.path if self.on_host and p.endswith("-packages")]
-        stamps = [os.stat(folder).st_mtime_ns for folder in folders if os.path.exists(folder)]
-        return ascii((self.executable, self.version, folders, stamps))
-
-    def checkouts(self, repo: Path) -> list[str]:
-        """Where dependencies are installed editable, so that they change without an install."""
-        installed = (*(f"{prefix}/lib" for prefix in self.prefixes), f"{repo}/")
-        return [
-            entry
-            for entry in (self.path if self.on_host else ())
-            if not f"{entry}/".startswith(installed)
-            and not entry.endswith("-packages")
-            and not repo.is_relative_to(entry)
-            and os.path.isdir(entry)
-        ]
-
-    def folders(self, repo: Path) -> tuple[Path, ...]:
-        """What a sandbox has to show. Whatever is in the repository comes with the copy."""
-        paths = map(Path, (*self.prefixes, self.executable, *self.path) if self.on_host else ())
-        # An editable install may put the repository's parent, or the home folder, on the path.
-        wide = (repo, Path.home())
-        return tuple(
-            path
-            for path in dict.fromkeys(paths)
-            if not any(folder.is_relative_to(path) for folder in wide)
-            and (not path.is_relative_to(repo) or path == Path(self.executable))
-        )
+from editgate.policy import Policy
+from editgate.sandbox.base import Places, Sandbox, View
+from editgate.workspace import Repository
 
 
-def stamp(folders: Iterable[str]) -> str:
-    """Changes with any module or package in these folders."""
-    entries = [entry for folder in folders for entry in os.scandir(folder)]
-    entries = [
-        e for e in entries if e.name.endswith(".py") or os.path.exists(f"{e.path}/__init__.py")
-    ]
-    stamps = []
-    for entry in entries:  # which grows on the way
-        with suppress(FileNotFoundError):
-            if not entry.is_dir(follow_symlinks=False):
-                stamps.append((entry.path, entry.stat().st_mtime_ns))
-            elif entry.name != "__pycache__":
-                entries += os.scandir(entry)
-    return hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
+@dataclass
+class Toolchain:
+    """One for each language and policy. The defaults ask for nothing."""
 
+    repo: Repository
+    policy: Policy
+    sandbox: Sandbox
+    cache: Cache
 
-def find_python(repo: Path, named: str | None, cache: Cache) -> Python:
-    """The named interpreter, else the repository's environment, else the active one."""
-    if named:
-        if not (path := _locate(repo, named)):
-            raise UsageError(f"There is no Python interpreter at {named}.")
-        return _probe(path, cache)
-    active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
-    for folder in (*(repo / name for name in _ENVIRONMENTS), *map(Path, filter(None, active))):
-        if (folder / "bin/python").exists():
-            return _probe(str(folder / "bin/python"), cache)
-    on_path = shutil.which("python3")
-    if on_path and "pytest" in (python := _probe(on_path, cache)).modules:
-        return python
-    return _probe(sys.executable, cache)
+    def refresh(self) -> None:
+        """Called as each judgement begins: forget what may be out of date."""
 
+    def stamp(self) -> object:
+        """Changes when the tools or their packages do. It is part of every cache key."""
+        return None
 
-def probe_in_image(named: str | None, run: Callable[[Sequence[str]], str]) -> Python:
-    output = run([named or "python3", str(INSIDE / "probe.py")])
-    try:
-        return Python.from_probe(output, on_host=False)
-    except ValueError:
-        raise CheckError(f"The image has no {named or 'python3'} that runs: {output}") from None
+    def folders(self) -> tuple[Path, ...]:
+        """What the sandbox has to show, read-only."""
+        return ()
 
+    def variables(self, view: View, places: Places) -> dict[str, str]:
+        """Build caches belong in the scratch folder's `cache`, which is kept."""
+        return {}
 
-def _locate(repo: Path, named: str) -> str | None:
-    if os.sep not in named and (found := shutil.which(named)):
-        return found
-    # Not resolved: a virtual environment's interpreter is a link, and is told by the link's place.
-    paths = [Path(os.path.abspath(folder / os.path.expanduser(named))) for folder in (repo, Path())]
-    paths = [path / "bin/python" if path.is_dir() else path for path in paths]
-    return next((str(path) for path in paths if os.access(path, os.X_OK)), None)
-
-
-def _probe(path: str, cache: Cache) -> Python:
-    key = hashlib.sha256(ascii(("python", path, os.path.realpath(path))).encode()).hexdigest()
-    if known := cache.find(key):
-        python = Python.from_probe(known["output"])
-        # A version manager's shim can lead elsewhere tomorrow.
-        if python.key == known["key"] and os.path.dirname(python.executable) == os.path.dirname(
-            path
-        ):
-            return python
-    env = {
-        name: os.environ[name] for name in ("PATH", "HOME", "PYENV_VERSION") if name in os.environ
-    }
-    try:
-        done = subprocess.run(
-            [path, INSIDE / "probe.py"], env=env, capture_output=True, timeout=60, errors="replace"
-        )
-        python = Python.from_probe(done.stdout)
-    except (OSError, ValueError, TypeError, subprocess.TimeoutExpired):
-        raise CheckError(f"{path} does not run as Python 3.9 or later.") from None
-    if python.version < (3, 9):
-        raise CheckError(f"{path} is older than Python 3.9, the oldest that editgate can check.")
-    cache.put(key, {"output": done.stdout, "key": python.key})
-    return python
+    def unless_set(self, variables: dict[str, str]) -> dict[str, str]:
+        """Those of `variables` that the policy does not set itself."""
+        own = {entry.partition("=")[0] for entry in self.policy.sandbox.env}
+        return {name: value for name, value in variables.items() if name not in own}

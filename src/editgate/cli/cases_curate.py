@@ -157,8 +157,8 @@ def hardest(
     path: Path, count: int, names: tuple[str, ...], out: Path | None, repo: Path, as_json: bool
 ) -> None:
     """Pick the cases that agents have passed least often."""
-    from editgate.evals import curate
-    from editgate.evals.home import runs_of
+    from editgate.evals.mining import curate
+    from editgate.evals.running.home import runs_of
 
     runs = runs_of(repo)
     past = map(runs.open, names) if names else map(runs.load, runs.names())

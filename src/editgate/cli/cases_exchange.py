@@ -24,7 +24,7 @@ def import_(source: Path, out: Path, base: str | None, repo: Path, as_json: bool
     The good entries are imported; each bad one is named, and makes the exit code 2.
     """
     from editgate.cases import sets
-    from editgate.evals.importing import import_cases
+    from editgate.evals.formats.importing import import_cases
 
     imported = import_cases(source, repo, base, ignore=out)
     merged = sets.merge(out, imported.cases) if imported.cases else sets.Merged()
@@ -75,16 +75,16 @@ def export(
     Each case that the format cannot hold is named, and makes the exit code 1.
     """
     from editgate.cases import sets
-    from editgate.evals import exporting
-    from editgate.evals.home import home_for
-    from editgate.evals.lab import Lab
+    from editgate.evals.formats import exporting
+    from editgate.evals.replay import Replayer
+    from editgate.evals.running.home import home_for
 
     cases = sets.select(sets.read_set(path), ids, tags)
     if out.exists() and out.samefile(path):
         raise UsageError(f"{out} is the set itself. Export to another file.")
     write = exporting.to_harbor if shape == "harbor" else exporting.to_swe_bench
-    with Lab(home_for(repo, cases), policy=policy) as lab:
-        exported = write(lab, cases, out, name or f"local/{lab.repo.root.name}", image)
+    with Replayer(home_for(repo, cases), policy=policy) as replayer:
+        exported = write(replayer, cases, out, name or f"local/{replayer.repo.root.name}", image)
     for case, why in exported.left_out.items():
         say(f"{case} is left out: {why}", err=True)
     if as_json:

@@ -31,13 +31,13 @@ _SHOWN = 30
 @json_option
 def learn(out: Path, days: int | None, jobs: int | None, as_json: bool, **gate: Any) -> None:
     """Make candidate cases from tasks that were rescued, settled by a person, or never solved."""
-    from editgate.evals.lab import Lab
     from editgate.evals.learn import outcomes
-    from editgate.evals.pool import default_jobs
+    from editgate.evals.parallel import default_jobs
+    from editgate.evals.replay import Replayer
 
-    with Lab(**gate) as lab, interruptible(_GOES_ON), progress() as show:
+    with Replayer(**gate) as replayer, interruptible(_GOES_ON), progress() as show:
         learned = outcomes.learn(
-            lab, out, since=start_of(days), jobs=jobs or default_jobs(), progress=show
+            replayer, out, since=start_of(days), jobs=jobs or default_jobs(), progress=show
         )
     if as_json:
         print_json(_to_json(learned, out))

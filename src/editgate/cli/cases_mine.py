@@ -17,7 +17,7 @@ from editgate.verdict import EXIT_CODES
 from editgate.wording import counted
 
 if TYPE_CHECKING:
-    from editgate.evals.mine import Mined
+    from editgate.evals.mining.mine import Mined
 
 _COUNT = click.IntRange(min=1)
 _GOES_ON = "What was found is saved. The same command goes on from here."
@@ -61,7 +61,7 @@ def mine(out: Path, as_json: bool, **options: Any) -> None:
 def refresh(path: Path, as_json: bool, **options: Any) -> None:
     """Add cases from new commits, and archive those whose code is gone."""
     from editgate.cases import read_set
-    from editgate.evals.curate import newest_date
+    from editgate.evals.mining.curate import newest_date
 
     newest = newest_date(read_set(path))
     if not options["max_commits"]:
@@ -82,18 +82,18 @@ def _mined(
     archive: bool = False,
     **wanted: Any,
 ) -> tuple["Mined", list[str]]:
-    from editgate.evals import mine as mining
-    from editgate.evals.curate import archive_gone
-    from editgate.evals.lab import Lab
+    from editgate.evals.mining import mine as mining
+    from editgate.evals.mining.curate import archive_gone
+    from editgate.evals.replay import Replayer
 
     settings, ask = mining.MineSettings(**wanted), _asker(model, base_url)
     with (
-        Lab(repo, policy=policy, python=python, timeout=timeout) as lab,
+        Replayer(repo, policy=policy, python=python, timeout=timeout) as replayer,
         interruptible(_GOES_ON),
         progress() as show,
     ):
-        mined = mining.mine(lab, out, settings, jobs=jobs, ask=ask, progress=show)
-        return mined, archive_gone(out, lab.repo.tree(settings.rev)) if archive else []
+        mined = mining.mine(replayer, out, settings, jobs=jobs, ask=ask, progress=show)
+        return mined, archive_gone(out, replayer.repo.tree(settings.rev)) if archive else []
 
 
 def _asker(model: str | None, base_url: str | None) -> Callable[[str], str] | None:
@@ -106,7 +106,7 @@ def _asker(model: str | None, base_url: str | None) -> Callable[[str], str] | No
 
 
 def _report(mined: "Mined", out: Path, as_json: bool, archived: list[str] | None = None) -> None:
-    from editgate.evals.mine import REASONS
+    from editgate.evals.mining.mine import REASONS
 
     if as_json:
         counts = {"commits": mined.commits, "merges": mined.merges, "cases": len(mined.cases)}
@@ -150,13 +150,13 @@ def prove(
 ) -> None:
     """Run cases to find their failing and passing tests, as mining does."""
     from editgate.cases import sets
-    from editgate.evals.curate import prove_set
-    from editgate.evals.home import home_for
-    from editgate.evals.lab import Lab
+    from editgate.evals.mining.curate import prove_set
+    from editgate.evals.replay import Replayer
+    from editgate.evals.running.home import home_for
 
     cases = [case for case in sets.select(sets.read_set(path), ids, tags) if case.tested]
-    with Lab(home_for(repo, cases), **gate) as lab, interruptible(), progress() as show:
-        unproven = prove_set(lab, path, cases, repeats, jobs=jobs, progress=show)
+    with Replayer(home_for(repo, cases), **gate) as replayer, interruptible(), progress() as show:
+        unproven = prove_set(replayer, path, cases, repeats, jobs=jobs, progress=show)
     if as_json:
         print_json({"proven": len(cases) - len(unproven), "unproven": unproven})
     else:
@@ -184,13 +184,13 @@ def verify(
 ) -> None:
     """Check that references pass, doing nothing fails, and no prompt holds its answer."""
     from editgate.cases import sets
-    from editgate.evals import curate
-    from editgate.evals.home import home_for
-    from editgate.evals.lab import Lab
+    from editgate.evals.mining import curate
+    from editgate.evals.replay import Replayer
+    from editgate.evals.running.home import home_for
 
     cases = sets.select(sets.read_set(path), ids, tags)
-    with Lab(home_for(repo, cases), **gate) as lab, interruptible(), progress() as show:
-        checked = curate.verify(lab, cases, jobs=jobs, progress=show)
+    with Replayer(home_for(repo, cases), **gate) as replayer, interruptible(), progress() as show:
+        checked = curate.verify(replayer, cases, jobs=jobs, progress=show)
     bad = [one for one in checked if one.problems or one.error]
     if as_json:
         sound = len(cases) - len(bad)

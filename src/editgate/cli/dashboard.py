@@ -27,8 +27,8 @@ def command(
 ) -> None:
     """Serve the pages: figures, tasks, the review queue, cases and eval runs."""
     from editgate.gate import Gate
-    from editgate.proxy.access import TOKEN_VARIABLE
-    from editgate.proxy.server import Server
+    from editgate.server.access import TOKEN_VARIABLE
+    from editgate.server.listener import Server
     from editgate.web import dashboard
     from editgate.web.overview import catch_up
 

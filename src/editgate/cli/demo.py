@@ -55,16 +55,17 @@ def command(
 
 
 def _serve(root: Path, port: int) -> None:
+    from editgate.demo import shop
     from editgate.gate import Gate
-    from editgate.proxy.server import Server
-    from editgate.web import dashboard, demo
+    from editgate.server.listener import Server
+    from editgate.web import dashboard
 
     with Server(port=port) as server:
-        demo.create(root)
+        shop.create(root)
         click.secho("editgate demo", bold=True)
         click.echo(f"The agents are scripted. {_REAL}\n")
         with Gate(root, python=sys.executable) as gate:
-            demo.fill(gate, sys.executable, click.echo)
+            shop.fill(gate, sys.executable, click.echo)
             app = dashboard(gate)
             click.echo(f"\nThe dashboard is at {server.url}  (Ctrl-C stops it)")
             server.run(app)
@@ -73,8 +74,9 @@ def _serve(root: Path, port: int) -> None:
 def _watch(root: Path, keep: bool, fast: bool, as_json: bool) -> int:
     from editgate.cli.outcomes import print_diff, print_ending
     from editgate.cli.render import print_verdict
+    from editgate.demo import bill
     from editgate.gate import Gate
-    from editgate.loop import Decision, Turn, demo, run
+    from editgate.loop import Decision, Turn, run
 
     def say(text: str = "", **style: bool) -> None:
         click.secho(text, err=as_json, bold=style.get("bold"), dim=style.get("dim"))
@@ -85,7 +87,7 @@ def _watch(root: Path, keep: bool, fast: bool, as_json: bool) -> int:
     def on_turn(turn: Turn) -> None:
         pause()
         say(
-            f"\n── Attempt {turn.attempt}: {demo.SCRIPT[turn.attempt - 1].title} ".ljust(79, "─"),
+            f"\n── Attempt {turn.attempt}: {bill.SCRIPT[turn.attempt - 1].title} ".ljust(79, "─"),
             bold=True,
         )
 
@@ -98,12 +100,12 @@ def _watch(root: Path, keep: bool, fast: bool, as_json: bool) -> int:
         if decision.action == "retry":
             say("That feedback goes back to the agent. The repository is untouched.", dim=True)
 
-    demo.create(root)
+    bill.create(root)
     say("editgate demo", bold=True)
     say(f"The agent is scripted. {_REAL}\n")
-    say(f"Task:      {demo.INSTRUCTION}\nMust pass: {demo.MUST_PASS}")
+    say(f"Task:      {bill.INSTRUCTION}\nMust pass: {bill.MUST_PASS}")
     with Gate(root, python=sys.executable) as gate:
-        outcome = run(demo.task(gate), demo.agent, on_turn=on_turn, on_decision=on_decision)
+        outcome = run(bill.task(gate), bill.agent, on_turn=on_turn, on_decision=on_decision)
 
     if as_json:
         print_json(outcome.to_json())

@@ -26,25 +26,25 @@ def command(
     as_json: bool,
 ) -> None:
     """Run each check on the working tree, and say how to fix what is missing."""
-    from editgate.diagnosis import diagnose
     from editgate.gate import Gate
+    from editgate.onboarding.doctor import diagnose
 
     with (
         progress() as show,
         Gate(repo, policy=policy, python=python, timeout=timeout, progress=show) as gate,
     ):
-        symptoms = list(diagnose(gate, policy_given=policy is not None))
-    problems = sum(symptom.status == "problem" for symptom in symptoms)
+        diagnoses = list(diagnose(gate, policy_given=policy is not None))
+    problems = sum(diagnosis.status == "problem" for diagnosis in diagnoses)
     if as_json:
-        items = [asdict(symptom) for symptom in symptoms]
+        items = [asdict(diagnosis) for diagnosis in diagnoses]
         print_json({"status": "error" if problems else "ok", "items": items})
     else:
-        width = max(len(symptom.name) for symptom in symptoms)
-        for symptom in symptoms:
-            mark, colour = _MARKS[symptom.status]
-            first, _, rest = plain(symptom.message).partition("\n")
-            time = click.style(f"{symptom.seconds:6.2f} s", dim=True)
-            name = plain(symptom.name).ljust(width)
+        width = max(len(diagnosis.name) for diagnosis in diagnoses)
+        for diagnosis in diagnoses:
+            mark, colour = _MARKS[diagnosis.status]
+            first, _, rest = plain(diagnosis.message).partition("\n")
+            time = click.style(f"{diagnosis.seconds:6.2f} s", dim=True)
+            name = plain(diagnosis.name).ljust(width)
             click.echo(f"{click.style(mark, fg=colour)} {name} {time}  {first}")
             if rest:
                 click.echo(textwrap.indent(rest, "    "))

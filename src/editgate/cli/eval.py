@@ -36,9 +36,9 @@ def compare(
 
     A run is given by its name, or as a file from `eval run --out`.
     """
-    from editgate.evals import compare as comparing
-    from editgate.evals.home import runs_of
-    from editgate.evals.report import Report
+    from editgate.evals.reporting import compare as comparing
+    from editgate.evals.reporting.report import Report
+    from editgate.evals.running.home import runs_of
 
     old, new = map(runs_of(repo).open, (before, after))
     comparison = comparing.compare(old, new)
@@ -53,8 +53,8 @@ def compare(
 @json_option
 def list_(repo: Path, as_json: bool) -> None:
     """List the runs, newest first."""
-    from editgate.evals.home import runs_of
-    from editgate.evals.summary import summarise
+    from editgate.evals.reporting.summary import summarise
+    from editgate.evals.running.home import runs_of
 
     runs = runs_of(repo)
     found = ((one, summarise(one)) for one in map(runs.load, runs.names()))
@@ -88,9 +88,9 @@ def show(
     as_json: bool,
 ) -> None:
     """Show runs side by side, or the answers to one case."""
-    from editgate.evals import exporting
-    from editgate.evals.home import runs_of
-    from editgate.evals.report import Report
+    from editgate.evals.formats import exporting
+    from editgate.evals.reporting.report import Report
+    from editgate.evals.running.home import runs_of
     from editgate.evals.runs import write_run
     from editgate.files import write_whole
 
@@ -127,7 +127,7 @@ def show(
 @json_option
 def grade(name: str, case: str, fit: str, sample: int, pad: int, repo: Path, as_json: bool) -> None:
     """Say whether an answer that has no tests is fit to merge."""
-    from editgate.evals.home import runs_of
+    from editgate.evals.running.home import runs_of
 
     result = runs_of(repo).grade(name, case, fit == "fit", sample, pad)
     if as_json:

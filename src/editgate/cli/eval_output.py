@@ -10,12 +10,12 @@ from editgate.cli.tables import print_table
 from editgate.files import write_whole
 
 if TYPE_CHECKING:
-    from editgate.evals.report import Report
+    from editgate.evals.reporting.report import Report
 
 
 def deliver(report: "Report", as_json: bool, html: Path | None, markdown: str | None) -> None:
     """Write the files that were asked for, and print the report unless stdout has another use."""
-    from editgate.evals.report import advice
+    from editgate.evals.reporting.report import advice
 
     if html:
         write_whole(html, report.html())

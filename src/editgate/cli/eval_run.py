@@ -25,7 +25,7 @@ from editgate.verdict import EXIT_CODES
 from editgate.wording import counted, headline
 
 if TYPE_CHECKING:
-    from editgate.evals.compare import Comparison
+    from editgate.evals.reporting.compare import Comparison
 
 _MOST_PROMPT = 2**20
 _FAILURES_SHOWN = 20
@@ -98,11 +98,11 @@ def limit_options(command: F) -> F:
 def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
     """Score a model, a command or a control on a set."""
     from editgate.cases import sets
-    from editgate.evals.compare import compare
-    from editgate.evals.evaluate import RunSettings, evaluate, three_arms
-    from editgate.evals.home import home_for
-    from editgate.evals.lab import Lab
-    from editgate.evals.report import Report
+    from editgate.evals.replay import Replayer
+    from editgate.evals.reporting.compare import compare
+    from editgate.evals.reporting.report import Report
+    from editgate.evals.running.evaluate import RunSettings, evaluate, three_arms
+    from editgate.evals.running.home import home_for
 
     if given["max_drop"] is not None and not given["baseline"]:
         raise UsageError("--max-drop needs --baseline RUN.")
@@ -113,14 +113,18 @@ def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
     goes_on = f"Add `--resume {name}` to the same command to go on."
     gate = {key: given[key] for key in ("policy", "python", "timeout")}
     how = {key: given[key] for key in ("jobs", "max_cost", "scheduler", "allow_process")}
-    with Lab(home_for(repo, cases), **gate) as lab, interruptible(goes_on), progress() as show:
-        variant = _variant(given, lab.policy.retry.attempts)
-        baseline = [Runs(lab.repo.state).open(given["baseline"])] if given["baseline"] else []
+    with (
+        Replayer(home_for(repo, cases), **gate) as replayer,
+        interruptible(goes_on),
+        progress() as show,
+    ):
+        variant = _variant(given, replayer.policy.retry.attempts)
+        baseline = [Runs(replayer.repo.state).open(given["baseline"])] if given["baseline"] else []
         settings = RunSettings(name, bool(given["resume"]), str(path), progress=show, **how)
         if given["arm"] == "all":
-            runs = three_arms(lab, cases, variant, settings)
+            runs = three_arms(replayer, cases, variant, settings)
         else:
-            runs = [evaluate(lab, cases, variant, settings)]
+            runs = [evaluate(replayer, cases, variant, settings)]
     last, report = runs[-1], Report([*baseline, *runs])
     if given["out"]:
         write_run(given["out"], last)
@@ -186,7 +190,7 @@ def enforce_limits(
     one: Run, min_pass_rate: float | None, comparison: "Comparison | None", max_drop: float | None
 ) -> None:
     """A run with holes in it neither meets a limit nor misses it."""
-    from editgate.evals.compare import missed_limits
+    from editgate.evals.reporting.compare import missed_limits
 
     missed = missed_limits(one, min_pass_rate, comparison, max_drop)
     if holes := _unfinished(one):

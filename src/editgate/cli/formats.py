@@ -1,10 +1,12 @@
 """A verdict in each format that `check` prints. One that could not check never looks green."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
+from xml.etree.ElementTree import Element, SubElement, tostring
 
 from editgate import __version__
 from editgate.cli.output import json_text, plain
@@ -50,37 +52,38 @@ def _sarif_result(finding: Finding, verdict: Verdict) -> dict[str, Any]:
 
 def junit(verdict: Verdict) -> str:
     """One case for each finding, and one for each check that has none."""
-    from junitparser import Error, Failure, JUnitXml, Skipped, TestCase, TestSuite
 
-    def case(group: str, name: str, outcome: Any = None, said: str = "", detail: str = "") -> Any:
-        made = TestCase(_xml(name), _xml(group))
+    def case(group: str, name: str, outcome: str = "", said: str = "", detail: str = "") -> Element:
+        made = Element("testcase", name=_xml(name), classname=_xml(group))
         if outcome:
-            result = outcome(_xml(said))
-            result.text = _xml(detail)
-            made.result = [result]
+            SubElement(made, outcome, message=_xml(said)).text = _xml(detail)
         return made
 
     cases = [
-        case(f.check or "editgate", _title(f), Failure, f.message, _described(f))
+        case(f.check or "editgate", _title(f), "failure", f.message, _described(f))
         for f in verdict.findings
     ]
     blamed = {finding.check for finding in verdict.findings}
-    outcomes = {"passed": None, "failed": Failure, "error": Error, "skipped": Skipped}
+    outcomes = {"passed": "", "failed": "failure", "error": "error", "skipped": "skipped"}
     cases += [
         case(check.name, check.stage, outcomes[check.status], check.summary)
         for check in verdict.checks
         if check.name not in blamed
     ]
     if verdict.status == "error":
-        cases.append(case("editgate", "verdict", Error, "Could not check", verdict.feedback))
+        cases.append(case("editgate", "verdict", "error", "Could not check", verdict.feedback))
     elif not cases:
         cases.append(case("editgate", "verdict"))
-    suite = TestSuite("editgate")
-    document: Any = JUnitXml("editgate")  # only partly annotated
-    suite.add_testcases(cases)
-    document.add_testsuite(suite)
-    document.update_statistics()
-    return str(document.tostring().decode())
+    found = Counter(outcome.tag for made in cases for outcome in made)
+    counts = {
+        "tests": len(cases),
+        "failures": found["failure"],
+        "errors": found["error"],
+        "skipped": found["skipped"],
+    }
+    attributes = {"name": "editgate"} | {name: str(count) for name, count in counts.items()}
+    SubElement(document := Element("testsuites", attributes), "testsuite", attributes).extend(cases)
+    return tostring(document, "unicode")
 
 
 def github(verdict: Verdict) -> str:

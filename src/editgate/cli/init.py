@@ -18,30 +18,33 @@ from editgate.errors import UsageError
 def command(repo: Path, python: str | None, shadow: bool, force: bool, as_json: bool) -> None:
     """Write a first editgate.yaml, and say what was guessed."""
     from editgate.change import Change, File
-    from editgate.checks.starter import guess, starter
     from editgate.gate import Gate
+    from editgate.languages.python.interpreter import interpreter
+    from editgate.onboarding.starter import guess, starter
     from editgate.policy import POLICY_FILE, Policy
 
     with Gate(repo, policy=Policy(), python=python) as gate:
         tree, path = gate.repo.snapshot(), gate.repo.root / POLICY_FILE
         if path.exists() and not force:
             raise UsageError(f"{path} is already there. Pass --force to replace it.")
-        with gate.trial(tree, Change()) as trial:
-            specs, notes = guess(trial)
+        with gate.context(tree, Change()) as context:
+            specs, notes = guess(context)
+            sandbox = context.resources.sandbox.name
             uses_python = python or any(spec.use == "python-compile" for spec in specs)
-            interpreter = trial.python.executable if uses_python else None
+            executable = interpreter(context).executable if uses_python else None
         policy = File(starter(specs, shadow=shadow, python=python).encode())
-        gate.repo.land(Change.between({POLICY_FILE: tree.read(POLICY_FILE)}, {POLICY_FILE: policy}))
-        sandbox = gate.sandbox_for(tree)
+        gate.repo.write(
+            Change.between({POLICY_FILE: tree.read(POLICY_FILE)}, {POLICY_FILE: policy})
+        )
     checks = [spec.title for spec in specs]
     if as_json:
-        guessed = {"checks": checks, "python": interpreter, "sandbox": sandbox, "notes": notes}
+        guessed = {"checks": checks, "python": executable, "sandbox": sandbox, "notes": notes}
         print_json({"path": str(path), **guessed})
         return
     lines = [
         f"Wrote {path}. Guessed:",
         f"  checks   {', '.join(checks) or 'none: add your commands under `checks`'}",
-        *([f"  python   {interpreter}"] if interpreter else []),
+        *([f"  python   {executable}"] if executable else []),
         f"  sandbox  {sandbox}",
         *notes,
         "",

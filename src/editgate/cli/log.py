@@ -34,7 +34,7 @@ def command(
     """List recent tasks, newest first, or show one TASK with its attempts."""
     from editgate.cli.outcomes import print_task, when
     from editgate.gate import Gate
-    from editgate.loop.ledger import store_of
+    from editgate.loop.record.task_record import store_of
 
     with Gate(repo, policy=policy) as gate:
         store = store_of(gate)

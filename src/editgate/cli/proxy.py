@@ -50,10 +50,10 @@ def command(
     Set the agent's base URL to the address that this prints.
     """
     from editgate.proxy import Proxy
-    from editgate.proxy.access import TOKEN_VARIABLE
     from editgate.proxy.app import ANTHROPIC_URL, OPENAI_URL
-    from editgate.proxy.server import Server
     from editgate.proxy.telemetry import export_spans
+    from editgate.server.access import TOKEN_VARIABLE
+    from editgate.server.listener import Server
 
     repos = _repos(named)
     at_root = not repos or ctx.get_parameter_source("repo") is not ParameterSource.DEFAULT

@@ -47,7 +47,7 @@ def _gate(repo: Path, **flags: Any) -> "Gate":
 def list_(everything: bool, as_json: bool, **flags: Any) -> None:
     """List the waiting reviews, oldest first."""
     from editgate.cli.outcomes import when
-    from editgate.loop.ledger import store_of
+    from editgate.loop.record.task_record import store_of
 
     with _gate(**flags) as gate:
         store = store_of(gate)

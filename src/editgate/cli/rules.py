@@ -53,7 +53,7 @@ _options = stacked(
 
 
 @dataclass(frozen=True)
-class _Desk:
+class _RulesInputs:
     gate: "Gate"
     advice: "Advice"
     given: dict[str, Any]
@@ -86,13 +86,13 @@ class _Desk:
 
 
 @contextmanager
-def _desk(given: dict[str, Any]) -> Iterator[_Desk]:
+def _desk(given: dict[str, Any]) -> Iterator[_RulesInputs]:
     from editgate.evals.learn.advice import advise
     from editgate.gate import Gate
 
     with Gate(**{key: given[key] for key in _GATE}) as gate:
         since, least = start_of(given["days"]), given["min_tasks"]
-        yield _Desk(gate, advise(gate, since=since, least=least, rules=given["file"]), given)
+        yield _RulesInputs(gate, advise(gate, since=since, least=least, rules=given["file"]), given)
 
 
 @click.group("rules", invoke_without_command=True)
@@ -139,9 +139,9 @@ def try_(name: str, path: Path, as_json: bool, **given: Any) -> None:
     """Run an agent with and without a rule, on the cases that it was not learned from."""
     from editgate.agents import AgentSettings
     from editgate.cases import sets
-    from editgate.evals.evaluate import RunSettings
-    from editgate.evals.lab import Lab
     from editgate.evals.learn.evidence import paired_run
+    from editgate.evals.replay import Replayer
+    from editgate.evals.running.evaluate import RunSettings
     from editgate.evals.runs import Variant
 
     agent = AgentSettings(given["model"], given["base_url"], given["agent_command"])
@@ -154,9 +154,13 @@ def try_(name: str, path: Path, as_json: bool, **given: Any) -> None:
         proposal = desk.advice.find(name)
         if proposal.criterion:
             raise UsageError(f"{name} is a criterion: `editgate rules` shows its backtest.")
-        with Lab(**{key: given[key] for key in _GATE}) as lab, interruptible(), progress() as show:
+        with (
+            Replayer(**{key: given[key] for key in _GATE}) as replayer,
+            interruptible(),
+            progress() as show,
+        ):
             settings = RunSettings(set_name=str(path), progress=show, **how)
-            paired = paired_run(lab, proposal, cases, variant, desk.rules(), settings)
+            paired = paired_run(replayer, proposal, cases, variant, desk.rules(), settings)
         data, text = desk.shown(proposal)
     if as_json:
         print_json(data)

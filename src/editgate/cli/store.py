@@ -39,7 +39,7 @@ def command() -> None:
 def export(out: Path | None, last: float | None, repo: Path, policy: Path | None) -> None:
     """Write every task as a line of JSON, with its attempts, changes and reviews."""
     from editgate.gate import Gate
-    from editgate.loop.ledger import store_of
+    from editgate.loop.record.task_record import store_of
     from editgate.store.export import export
 
     with Gate(repo, policy=policy) as gate:
@@ -67,8 +67,8 @@ def prune(
 ) -> None:
     """Forget old tasks. Those that await review stay."""
     from editgate.gate import Gate
-    from editgate.loop import bases
-    from editgate.loop.ledger import store_of
+    from editgate.loop.record import bases
+    from editgate.loop.record.task_record import store_of
 
     with Gate(repo, policy=policy) as gate:
         store = store_of(gate)

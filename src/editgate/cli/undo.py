@@ -22,14 +22,16 @@ def command(task: str | None, redo: bool, repo: Path, policy: Path | None, as_js
     """
     from editgate.gate import Gate
     from editgate.loop import undo
-    from editgate.loop.ledger import Ledger, store_of
+    from editgate.loop.record.task_record import TaskRecord, store_of
     from editgate.loop.review import whoami
 
     with Gate(repo, policy=policy) as gate:
         store = store_of(gate)
-        ledger = Ledger(store.get(task) if task else undo.latest(gate.repo, store, redo), store)
-        written = undo.redo(gate.repo, ledger) if redo else undo.undo(gate.repo, ledger, whoami())
-    outcome = ledger.outcome
+        record = TaskRecord(
+            gate.repo, store.get(task) if task else undo.latest(gate.repo, store, redo), store
+        )
+        written = undo.redo(record) if redo else undo.undo(record, whoami())
+    outcome = record.outcome
     if as_json:
         print_json({"task": outcome.id, "undone": not redo, "files": written.paths})
     elif not written:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from editgate.edits import names
-from editgate.edits.messages import Call, as_fields
+from editgate.edits.messages import EditCall, as_fields
 from editgate.edits.patch import file_step
 from editgate.edits.refusals import truncated
 from editgate.edits.shell import embedded_patches
@@ -62,7 +62,7 @@ class _Input:
         return [_Input(self.tool, item, *self.layers) for item in items]
 
 
-def call_steps(call: Call, tools: Sequence["EditTool"], read: ReadText) -> list[Step]:
+def call_steps(call: EditCall, tools: Sequence["EditTool"], read: ReadText) -> list[Step]:
     """The steps of one call; none if it is no edit."""
     own = [tool for tool in tools if tool.name == call.name]
     name, given = names.plain_name(call.name), call.input

@@ -16,7 +16,7 @@ _ENOUGH = refusals.PLACES_SHOWN + 1
 
 def apply_hunks(text: Text, hunks: list[Hunk]) -> None:
     """Hunks describe the file as it was. One that fits only after those before it may do so."""
-    batch = _Batch(text)
+    batch = _PlacedHunks(text)
     for hunk in hunks:
         hunk.rows = [(mark, line.removesuffix("\r")) for mark, line in hunk.rows]
         if text.bom:
@@ -27,7 +27,7 @@ def apply_hunks(text: Text, hunks: list[Hunk]) -> None:
             if error.code != "no-match" or not batch.splices or not hunk.old:
                 raise
             text.splice(batch.splices)
-            batch = _Batch(text, numbered=False)
+            batch = _PlacedHunks(text, numbered=False)
             try:
                 batch.add(hunk)
             except EditError:
@@ -60,7 +60,7 @@ def splices_for(text: Text, start: int, rows: list[Row], level: int) -> list[Spl
     return splices
 
 
-class _Batch:
+class _PlacedHunks:
     """Hunks that have been placed in one state of a file."""
 
     def __init__(self, text: Text, numbered: bool = True) -> None:

@@ -18,12 +18,12 @@ _HOLDERS = (
 
 
 @dataclasses.dataclass(frozen=True)
-class Call:
+class EditCall:
     name: str
     input: object
 
 
-def contents(value: object, depth: int = 0) -> Iterator[Call | str]:
+def contents(value: object, depth: int = 0) -> Iterator[EditCall | str]:
     """Calls and pieces of text, in order. Thinking is left out."""
     if depth > MAX_NESTING:
         raise too_deep()
@@ -65,21 +65,21 @@ def _check_finished(fields: dict[str, Any]) -> None:
         raise EditError("malformed", "The model's tool calls do not fit their schemas.")
 
 
-def _call(fields: dict[str, Any]) -> Call | None:
+def _call(fields: dict[str, Any]) -> EditCall | None:
     kind = fields.get("type")
     if kind == "apply_patch_call":
-        return Call("apply_patch", {"operation": fields.get("operation")})
+        return EditCall("apply_patch", {"operation": fields.get("operation")})
     if kind in ("shell_call", "local_shell_call"):
-        return Call("shell", as_fields(fields.get("action")))
+        return EditCall("shell", as_fields(fields.get("action")))
     if kind in ("create_file", "update_file", "delete_file"):
-        return Call("apply_patch", {"operation": fields})
+        return EditCall("apply_patch", {"operation": fields})
     name = fields.get("name") or fields.get("tool_name") or fields.get("tool")
     if isinstance(name, str) and "role" not in fields:
         given = next((fields[key] for key in _INPUTS if fields.get(key) is not None), fields)
-        return Call(name, given)
+        return EditCall(name, given)
     # A call's input without the call.
     if "path" in fields and fields.get("command") in ("create", "str_replace", "insert"):
-        return Call("str_replace_editor", fields)
+        return EditCall("str_replace_editor", fields)
     if "file_path" in fields or "filePath" in fields:
-        return Call("Write" if "content" in fields else "Edit", fields)
+        return EditCall("Write" if "content" in fields else "Edit", fields)
     return None

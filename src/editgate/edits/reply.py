@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from editgate.edits.calls import call_steps
 from editgate.edits.draft import Draft
 from editgate.edits.limits import too_deep
-from editgate.edits.messages import Call, contents
+from editgate.edits.messages import EditCall, contents
 from editgate.edits.names import EDIT_TOOLS
 from editgate.edits.scan import Scanner
 from editgate.edits.steps import Step
@@ -48,7 +48,7 @@ class Reader:
     def value(self, value: object) -> list[Step]:
         """Beside edit calls, text only talks about them."""
         parts = list(contents(value))
-        calls = [part for part in parts if isinstance(part, Call)]
+        calls = [part for part in parts if isinstance(part, EditCall)]
         self._called += [call.name for call in calls]
         if steps := [s for call in calls for s in call_steps(call, self.tools, self._field)]:
             return steps

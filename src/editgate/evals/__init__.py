@@ -1,1 +1,1 @@
-"""Eval sets: mine, curate, run, compare. `grade.py` says what passing means."""
+"""Eval sets: mine, curate, run, compare. `running/grade.py` says what passing means."""

@@ -5,10 +5,10 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 
 from editgate.change import Change, File, FileChange
-from editgate.criteria.integrity.python import Function, parse
-from editgate.criteria.integrity.sides import SOURCE
 from editgate.evals.split import is_test
-from editgate.evals.symbols import Definition, definitions, enclosing, imports
+from editgate.languages.lookup import is_source
+from editgate.languages.python.nodes import Function, parse
+from editgate.languages.python.symbols import Definition, definitions, enclosing, imports
 from editgate.wording import fenced
 from editgate.workspace import Tree
 
@@ -151,5 +151,5 @@ def _by_nearness(tree: Tree, near: Sequence[str]) -> list[str]:
         steps = (posixpath.commonprefix([path.split("/"), other.split("/")]) for other in near)
         return max(map(len, steps), default=0)
 
-    code = (p for p in tree.paths() if SOURCE.search(p) and not is_test(p))
+    code = (p for p in tree.paths() if is_source(p) and not is_test(p))
     return sorted(code, key=lambda path: -shared(path))

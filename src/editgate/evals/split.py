@@ -5,8 +5,9 @@ import statistics
 from dataclasses import dataclass
 
 from editgate.change import Change
-from editgate.criteria.integrity.sides import SOURCE, role
-from editgate.evals.symbols import meaning
+from editgate.languages.lookup import is_source
+from editgate.languages.python.symbols import meaning
+from editgate.languages.roles import role
 from editgate.policy.criteria import Integrity
 from editgate.policy.fields import matches
 
@@ -30,7 +31,7 @@ def is_test_module(path: str) -> bool:
 
 
 def is_prose(path: str) -> bool:
-    return matches(_PROSE, path) and not SOURCE.search(path) and not is_test(path)
+    return matches(_PROSE, path) and not is_source(path) and not is_test(path)
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,12 @@ class _Responder:
         call = {"name": event.tool, "input": event.input}
         edit: Change | EditError
         try:
-            edit = read_edit(call, Editable(tree), tools=task.policy.tools, folder=event.cwd)
+            edit = read_edit(
+                call,
+                Editable(tree, self.gate.repo.outside()),
+                tools=task.policy.tools,
+                folder=event.cwd,
+            )
         except EditError as error:
             edit = error
         with _deadline(task.policy.hooks.deadline) as cancel:

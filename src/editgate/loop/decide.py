@@ -6,11 +6,9 @@ from itertools import takewhile
 
 from editgate.policy import Policy
 from editgate.policy.fields import matches
-from editgate.policy.retry import Budget, Person, Route, Rung
-from editgate.store.records import Action, Attempt, Reason, Spend
+from editgate.policy.retry import Budget, EscalationStep, Person, Route
+from editgate.store.records import GAVE_UP, Action, Attempt, Reason, Spend
 from editgate.verdict import Verdict
-
-GAVE_UP = "gave-up"
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,9 @@ def decide(
     return _last_resort(policy, reason, message, rung)
 
 
-def ladder(policy: Policy, rung: int, providers: Collection[str] | None) -> dict[int, Rung]:
+def ladder(
+    policy: Policy, rung: int, providers: Collection[str] | None
+) -> dict[int, EscalationStep]:
     """The usable steps after `rung` and before the first person, by their number."""
     above = list(enumerate(policy.escalate, 1))[rung:]
     agents = takewhile(lambda pair: not pair[1].person, above)
@@ -102,7 +102,7 @@ def _last_resort(policy: Policy, reason: Reason, message: str, rung: int) -> Rul
     return Ruling("review" if person_of(policy) else "stop", reason, message, rung)
 
 
-def _provider(step: Rung) -> str:
+def _provider(step: EscalationStep) -> str:
     return step.model.partition(":")[0] if step.model else "command"
 
 

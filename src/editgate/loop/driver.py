@@ -25,14 +25,13 @@ from editgate.agents.tools import reason_to_give_up
 from editgate.change import Change
 from editgate.errors import Cancelled, UsageError
 from editgate.logs import logger
-from editgate.loop.course import Decision
 from editgate.loop.prompt import first_prompt, retry_prompt
-from editgate.loop.task import Task
-from editgate.policy.retry import Rung
+from editgate.loop.task import Decision, Task
+from editgate.policy.retry import EscalationStep
 from editgate.policy.store import expand
 from editgate.store import Outcome
 from editgate.workspace import Repository
-from editgate.workspace.checkout import Checkout
+from editgate.workspace.checkout import Checkout, temporary_checkout
 
 MOST_INSTRUCTION = 1_000_000
 
@@ -122,7 +121,7 @@ def _turn(
 
     @cache
     def copy() -> Checkout:
-        return stack.enter_context(task.gate.repo.checkout(task.tree))
+        return stack.enter_context(temporary_checkout(task.tree))
 
     given, budget = task.outcome, task.policy.retry.budget
     turn = Turn(
@@ -179,7 +178,7 @@ def _require_ladder(task: Task, first: AgentSettings | None) -> None:
             raise UsageError(f"{step.source or 'escalate'}: {error}") from None
 
 
-def _stronger(step: Rung, first: AgentSettings | None) -> AgentSettings:
+def _stronger(step: EscalationStep, first: AgentSettings | None) -> AgentSettings:
     if step.model is None:
         return AgentSettings(command=step.command)
     url = step.base_url and expand(step.base_url)

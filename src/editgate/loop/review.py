@@ -16,11 +16,10 @@ from editgate.errors import (
     UsageError,
 )
 from editgate.gate import Gate
-from editgate.loop.kept import keep, original
-from editgate.loop.learning import learn_later
-from editgate.loop.ledger import Ledger, store_of
+from editgate.loop.record.changes import keep, original
+from editgate.loop.record.learning import learn_later
+from editgate.loop.record.task_record import TaskRecord, store_of
 from editgate.loop.undo import require_home, undo
-from editgate.loop.writers import incomplete
 from editgate.store import Attempt, Mistake, Outcome, Review, Spend
 from editgate.verdict import Verdict
 from editgate.workspace import Tree
@@ -70,7 +69,9 @@ def approve(
             raise UsageError(f"{review.id} has no change to approve. Reject it to close it.")
         if digest and (len(digest) < _SHORTEST_DIGEST or not review.kept.digest.startswith(digest)):
             raise ConflictError(f"The digest of {review.id} is not {digest}. Nothing was written.")
-        settled = _approve(gate, Ledger(task, store_of(gate)), review, person or whoami(), note)
+        settled = _approve(
+            gate, TaskRecord(gate.repo, task, store_of(gate)), review, person or whoami(), note
+        )
         _learn(gate, settled.outcome)
         return settled
 
@@ -81,15 +82,15 @@ def reject(gate: Gate, name: str, *, person: str | None = None, note: str = "") 
         store, person = store_of(gate), person or whoami()
         if review is None or not store.settle(review, "rejected", person, note):
             raise UsageError(f"{name} awaits no review.")
-        ledger = Ledger(task, store)
+        record = TaskRecord(gate.repo, task, store)
         if review.final:
             message = f"Rejected by {person}. {note}".strip()
-            ledger.update(status="rejected", reason="declined", message=message)
+            record.update(status="rejected", reason="declined", message=message)
             if task.applied and task.repo == str(gate.repo.root) and gate.policy.retry.undo:
                 with suppress(ConflictError):  # the outcome still says `applied`
-                    undo(gate.repo, ledger, person)
-        _learn(gate, ledger.outcome)
-        return Settled(ledger.outcome, replace(review, state="rejected", person=person, note=note))
+                    undo(record, person)
+        _learn(gate, record.outcome)
+        return Settled(record.outcome, replace(review, state="rejected", person=person, note=note))
 
 
 def whoami() -> str:
@@ -127,16 +128,18 @@ def _overridden(task: Outcome, earlier: Review | None, name: str, override: bool
     return Review(task.id, last.number, last.kept, last.verdict.base, last.kind == "finish")
 
 
-def _approve(gate: Gate, ledger: Ledger, review: Review, person: str, note: str) -> Settled:
-    repo, task, store = gate.repo, ledger.outcome, ledger.store
+def _approve(gate: Gate, record: TaskRecord, review: Review, person: str, note: str) -> Settled:
+    repo, task, store = gate.repo, record.outcome, record.store
     assert store
     attempt = next(a for a in task.attempts if a.number == review.attempt)
-    now = repo.snapshot()
-    base, change = _on(gate, now, review, original(repo, review.kept))
+    reviewed, now = original(repo, review.kept), repo.snapshot()
+    base, change = _on(gate, now, review, reviewed)
     recheck = None
-    # A task that ended on an edit, or by giving up, has never had its finish check.
-    unfinished = review.final and (attempt.kind == "edit" or attempt.kept is None)
-    if unfinished or incomplete(attempt.verdict) or now.id != review.tree:
+
+    def judge(tree: Tree) -> Verdict:
+        """On today's tree. What the person has seen and approved does not block."""
+        nonlocal now, base, change, recheck
+        now, (base, change) = tree, _on(gate, tree, review, reviewed)
         depths = gate.policy_for(base).depth
         recheck = gate.judge(
             base,
@@ -146,22 +149,24 @@ def _approve(gate: Gate, ledger: Ledger, review: Review, person: str, note: str)
             allow=task.allow,
             instruction=task.instruction,
         )
-        recheck = replace(recheck, change=change)  # the approval is not for an autofix of it
-        if incomplete(recheck) and recheck.blocks and attempt.status != "error":
+        if recheck.incomplete and recheck.blocks and attempt.status != "error":
             causes = " ".join(run.summary for run in recheck.checks if run.status == "error")
             raise CheckError(f"The change could not be checked. Nothing was written. {causes}")
-        if recheck.blocks and not _kinds(recheck) <= _kinds(attempt.verdict):
-            return _put_up_again(ledger, review, recheck, base, now)
+        covered = _kinds(recheck) <= _kinds(attempt.verdict)
+        return replace(recheck, status="accepted") if covered else recheck
 
-    ignored = repo.ignored(change.paths)
-    there = {f.path: f.before if f.path in ignored else now.read(f.path) for f in change}
-    repo.land(Change.between(there, change.after))
+    # A task that ended on an edit, or by giving up, has never had its finish check.
+    unfinished = review.final and (attempt.kind == "edit" or attempt.kept is None)
+    judged_on = "" if unfinished or attempt.verdict.incomplete else review.tree
+    last = gate.land(Verdict("accepted", base=base.id, change=change), judged_on, judge)
+    if not last.applied:
+        return _put_up_again(record, review, last, base, now)
     values = {"status": "accepted", "reason": "approved", "applied": True, "undone_at": None}
     values |= {"message": f"Approved by {person}. {note}".strip(), "kept": keep(base, change)}
     if review.final:
-        ledger.end(review, **values)
+        record.end(review, **values)
     else:
-        ledger.update(review)
+        record.update(review)
     store.settle(review, "approved", person, note)
     for other in store.reviews(task=task.id) if review.final else ():
         if other.final:
@@ -169,7 +174,7 @@ def _approve(gate: Gate, ledger: Ledger, review: Review, person: str, note: str)
     if attempt.status == "rejected" and attempt.kept:
         store.add_mistake(Mistake(task.id, "override", attempt.number, person, note))
     done = replace(review, state="approved", person=person, note=note)
-    return Settled(ledger.outcome, done, recheck)
+    return Settled(record.outcome, done, recheck)
 
 
 def _on(gate: Gate, now: Tree, review: Review, change: Change) -> tuple[Tree, Change]:
@@ -200,16 +205,16 @@ def _on(gate: Gate, now: Tree, review: Review, change: Change) -> tuple[Tree, Ch
 
 
 def _put_up_again(
-    ledger: Ledger, review: Review, verdict: Verdict, base: Tree, now: Tree
+    record: TaskRecord, review: Review, verdict: Verdict, base: Tree, now: Tree
 ) -> Settled:
-    assert ledger.store
+    assert record.store
     kept, spend = keep(base, verdict.change), Spend(check_seconds=verdict.seconds)
-    attempt = ledger.add(Attempt(0, "recheck", verdict, "review", spend=spend, kept=kept))
+    attempt = record.add(Attempt(0, "recheck", verdict, "review", spend=spend, kept=kept))
     message = "Checked again, the change has findings that the approval did not cover."
     again = replace(review, attempt=attempt.number, kept=kept, tree=now.id, message=message)
-    ledger.update(again, **{"status": "review", "message": message} if review.final else {})
-    ledger.store.settle(review, "superseded")
-    return Settled(ledger.outcome, again, verdict)
+    record.update(again, **{"status": "review", "message": message} if review.final else {})
+    record.store.settle(review, "superseded")
+    return Settled(record.outcome, again, verdict)
 
 
 def _kinds(verdict: Verdict) -> set[tuple[str | None, ...]]:

@@ -5,42 +5,58 @@ import secrets
 import threading
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from threading import Event
 from typing import Any, Literal, Self
 
 from filelock import FileLock
 
+from editgate import feedback
 from editgate.agents import Reply, read_reply
 from editgate.change import Change
-from editgate.errors import EditError, EditgateError, UsageError
+from editgate.errors import ConflictError, EditError, UsageError
 from editgate.gate import Gate
 from editgate.loop import undo
-from editgate.loop.course import Course, Decision
-from editgate.loop.decide import GAVE_UP, ladder
-from editgate.loop.examples import Examples
-from editgate.loop.kept import base_of, keep_base
-from editgate.loop.learning import own_tasks
-from editgate.loop.ledger import Ledger, spend_of, unfinished
-from editgate.loop.writers import Judge, Judged, Observer, Pile, explained, incomplete, unchecked
+from editgate.loop.decide import Ruling, decide, ladder, person_of
+from editgate.loop.past_fixes import PastFixes
+from editgate.loop.record.changes import keep
+from editgate.loop.record.learning import own_tasks
+from editgate.loop.record.task_record import TaskRecord, spend_of, unfinished
+from editgate.loop.writers import WRITERS, Proposal
 from editgate.policy import Policy
-from editgate.policy.retry import Rung
-from editgate.store import Outcome, open_store
-from editgate.store.records import Kind, Writer
-from editgate.verdict import Finding, Status, Verdict
+from editgate.policy.retry import EscalationStep
+from editgate.store import Attempt, Outcome, Review
+from editgate.store.records import GAVE_UP, Action, Kind, Reason, WriterName
+from editgate.verdict import Finding, Verdict
 from editgate.workspace import Tree
 
 _CUT_OFF = "The reply was cut off at the token limit. Send a shorter edit."
+_LET_THROUGH: dict[Reason, str] = {
+    "passed": "",
+    "shadow": "Shadow mode let the change through.",
+    "unchecked": "The change could not be checked, and the policy lets it through.",
+}
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Action
+    verdict: Verdict
+    feedback: str = ""  # for the agent
+    model: str | None = None  # when escalating to a model
+    review: str | None = None  # the id of the review that a person is to settle
+    ended: bool = False  # the task takes no more edits
 
 
 class Task:
     """One piece of work, for an agent that has its own loop.
 
-    With `writer="editgate"`, proposals pile up in memory and land at the finish. With
+    With `writer="editgate"`, edits wait in memory and land at the finish. With
     `writer="agent"`, the agent writes each edit that may proceed, and the finish is judged on the
     real tree. For evals, `land=False` and `store=False` leave no trace, `base` replaces the working
     tree, and `policy` replaces the base's rules for retrying. `providers` limits the ladder.
-    `examples` takes the place of the store's past failures in feedback.
+    `examples` replaces the store's past failures in feedback, and `record` resumes a task.
     """
 
     def __init__(
@@ -51,7 +67,7 @@ class Task:
         files: Iterable[str] = (),
         must_pass: Iterable[str] = (),
         allow: Iterable[str] = (),
-        writer: Writer = "editgate",
+        writer: WriterName = "editgate",
         door: str = "library",
         session: str | None = None,
         model: str | None = None,
@@ -60,77 +76,44 @@ class Task:
         store: bool = True,
         policy: Policy | None = None,
         providers: Collection[str] | None = None,
-        examples: Examples | None = None,
+        examples: PastFixes | None = None,
+        record: TaskRecord | None = None,
     ) -> None:
-        if writer not in ("editgate", "agent"):
+        if writer not in WRITERS:
             raise UsageError(f'The writer is "editgate" or "agent", not {writer!r}.')
-        repo = gate.repo
-        base = base or repo.snapshot()
-        policy = policy or gate.policy_for(base)
-        head = repo.head()
-        outcome = Outcome(
-            secrets.token_hex(6),
-            instruction,
-            files=_names(files),
-            must_pass=_names(must_pass),
-            allow=_names(allow),
-            shadow=policy.mode == "shadow",
-            door=door,
-            writer=writer,
-            session=session,
-            repo=str(repo.root),
-            model=model,
-            head=head,
-            base_tree=base.id,
-            base=keep_base(repo, head, base) if store else None,
-        )
-        ledger = Ledger(outcome, open_store(repo.state, policy.store) if store else None)
-        if ledger.store:
-            ledger.store.begin(outcome)
-        self._set_up(gate, base, policy, ledger, providers, land, examples)
-
-    def _set_up(
-        self,
-        gate: Gate,
-        base: Tree,
-        policy: Policy,
-        ledger: Ledger,
-        providers: Collection[str] | None,
-        land: bool = True,
-        examples: Examples | None = None,
-    ) -> None:
         self.gate = gate
-        self.base = base
-        self.policy = policy
-        self._ledger = ledger
+        self.base = base or gate.repo.snapshot()
+        self.policy = policy or gate.policy_for(self.base)
+        if record is None:
+            outcome = Outcome(
+                secrets.token_hex(6),
+                instruction,
+                files=_names(files),
+                must_pass=_names(must_pass),
+                allow=_names(allow),
+                door=door,
+                writer=writer,
+                session=session,
+                model=model,
+            )
+            record = TaskRecord.begin(gate.repo, outcome, self.base, self.policy, stored=store)
+        self._record, self._providers, self._lands = record, providers, land
         self._lock = threading.RLock()
-        files = ledger.outcome.files
-        writer = Pile if ledger.outcome.writer == "editgate" else Observer
-        self._writer: Pile | Observer = writer(gate, base, files[0] if len(files) == 1 else None)
-        if ledger.store and not examples:
-            examples = Examples(ledger.store, policy.learn.examples, own_tasks(gate.repo, policy))
-        self._course = Course(policy, self._writer, ledger, providers, land, examples)
+        named = record.outcome.files
+        self._writer = WRITERS[writer](gate, self.base, named[0] if len(named) == 1 else None)
+        if record.store and not examples:
+            own = own_tasks(gate.repo, self.policy)
+            examples = PastFixes(record.store, self.policy.learn.examples, own)
+        self._examples = examples
 
     @classmethod
     def resume(
         cls, gate: Gate, session: str, *, providers: Collection[str] | None = None
     ) -> Self | None:
         """The session's unfinished task, if its agent writes for itself."""
-        ledger = unfinished(gate, session)
-        if ledger is None or ledger.store is None or ledger.outcome.writer != "agent":
+        if not (found := unfinished(gate, session)):
             return None
-        repo, store, outcome = gate.repo, ledger.store, ledger.outcome
-        try:
-            base = repo.tree(outcome.base_tree)
-        except UsageError:
-            try:
-                base = base_of(repo, store.get(outcome.id))
-            except EditgateError as error:
-                ledger.end(status="error", reason="error", message=str(error))
-                return None
-        task = cls.__new__(cls)
-        task._set_up(gate, base, gate.policy_for(base), ledger, providers)
-        return task
+        return cls(gate, "", writer="agent", record=found[0], base=found[1], providers=providers)
 
     @classmethod
     def open(cls, gate: Gate, session: str, instruction: str = "", **options: Any) -> Self:
@@ -144,7 +127,7 @@ class Task:
 
     @property
     def outcome(self) -> Outcome:
-        return self._ledger.outcome
+        return self._record.outcome
 
     @property
     def id(self) -> str:
@@ -152,21 +135,22 @@ class Task:
 
     @property
     def ended(self) -> bool:
-        return self._course.ended
+        return self.outcome.ended_at is not None
 
     @property
-    def step(self) -> Rung | None:
+    def step(self) -> EscalationStep | None:
         """The step of the ladder that is in force; None for the first agent."""
-        return self._course.step
+        rung, steps = self.outcome.rung, self.policy.escalate
+        return steps[rung - 1] if 0 < rung <= len(steps) else None
 
     @property
-    def ladder(self) -> list[Rung]:
+    def ladder(self) -> list[EscalationStep]:
         """The models and commands that may yet take over."""
-        return list(ladder(self.policy, self.outcome.rung, self._course.providers).values())
+        return list(ladder(self.policy, self.outcome.rung, self._providers).values())
 
     @property
     def model(self) -> str | None:
-        return self._course.model
+        return self.step.model if self.step else self.outcome.model
 
     @property
     def tree(self) -> Tree:
@@ -204,38 +188,36 @@ class Task:
             self._require_open()
             found = Finding(GAVE_UP, f"The agent gave up: {reason.strip() or 'no reason given'}")
             verdict = Verdict("rejected", found.message, (found,), depth="apply", base=self.base.id)
-            now = self.tree if self.outcome.writer == "agent" else self.base
-            return self._course.blocked("finish", Judged(verdict, now, now), reply)
+            return self._blocked("finish", self._writer.standstill(), verdict, reply)
 
     def abort(self, message: str, reason: Literal["error", "interrupted"] = "error") -> None:
         """End the task because something other than the agent's work failed."""
         with self._lock:
             if not self.ended:
-                self._ledger.end(status="error", reason=reason, message=message)
+                self._record.end(status="error", reason=reason, message=message)
 
     def skip(self, reason: str, *, reply: Reply | None = None) -> Decision:
         """Record an edit that nobody could read, such as a shell command, as unchecked."""
         with self._lock:
             self._require_open()
-            verdict = unchecked(reason, self.base)
-            self._ledger.add(
-                self._course.record("edit", Judged(verdict, self.base, self.base), reply)
-            )
+            verdict = feedback.unchecked(reason, self.base)
+            self._record.add(self._as_attempt("edit", self.base, verdict, reply))
             return Decision("proceed", verdict)
 
     def spend(self, reply: object, *, hidden: bool = False) -> None:
         """Count a `Reply` or an SDK's response that no attempt accounts for."""
         with self._lock:
-            self._ledger.spend(spend_of(read_reply(reply), self.policy, hidden))
+            self._record.spend(spend_of(read_reply(reply), self.policy, hidden))
 
     def undo(self) -> Change:
         """Take back what this task has written to the working tree."""
         with self._lock:
-            return undo.undo(self.gate.repo, self._ledger)
+            return undo.undo(self._record)
 
     def _attempt(
         self, kind: Kind, edit: object, reply: Reply | None, cancel: Event | None, tree: Tree | None
     ) -> Decision:
+        """One turn of the loop: read the edit, judge it, then retry, go on or land."""
         with self._lock:
             self._require_open()
             if reply is None and not isinstance(edit, Change | None):
@@ -244,58 +226,178 @@ class Task:
                 edit = EditError("truncated", _CUT_OFF)
             elif isinstance(edit, Reply):
                 edit = edit.edit
-            started, judge = time.monotonic(), self._judge(kind, cancel)
-            judged = self._writer.judge(edit, judge, kind == "finish", tree)
-            verdict = replace(
-                self._less_approved(judged.verdict), seconds=time.monotonic() - started
-            )
-            judged = replace(judged, verdict=verdict)
-            if verdict.accepted and not verdict.change and self.outcome.writer == "agent":
-                return self._course.unchanged(kind, judged, reply)
-            # Where editgate writes, a review can wait until the whole change is known.
-            waits = verdict.status == "review" and kind == "edit" and self.outcome.writer != "agent"
-            if verdict.blocks and not waits:
-                return self._course.blocked(kind, judged, reply)
-            self._ledger.add(self._course.record(kind, judged, reply))
-            if kind == "finish" and not judged.unread:
-                return self._course.land(judged, judge)
-            if isinstance(self._writer, Pile):
-                self._writer.change = verdict.change
+            started, finish = time.monotonic(), kind == "finish"
+            proposal = self._writer.propose(edit, finish, tree)
+            verdict = proposal.verdict or self._judge(proposal, finish, cancel)
+            verdict = replace(verdict, seconds=time.monotonic() - started)
+            if self._writer.blocks(verdict, finish):
+                return self._blocked(kind, proposal, verdict, reply)
+            self._writer.keep(verdict.change)
+            if verdict.accepted and not proposal.change:
+                return self._unchanged(finish, proposal, verdict, reply)
+            self._record.add(self._as_attempt(kind, proposal.base, verdict, reply))
+            unread = proposal.verdict and verdict.unchecked  # left to a later finish check
+            if finish and not unread:
+                return self._land(proposal, verdict, cancel)
             return Decision("proceed", verdict, verdict.feedback)
 
-    def _judge(self, kind: Kind, cancel: Event | None) -> Judge:
-        task, finish = self.outcome, kind == "finish"
+    def _judge(self, proposal: Proposal, finish: bool, cancel: Event | None) -> Verdict:
+        task, base = self.outcome, proposal.base
+        if not proposal.change and not (finish and task.must_pass):
+            return Verdict("accepted", "Nothing has changed.", depth="apply", base=base.id)
+        verdict = self.gate.judge(
+            base,
+            proposal.change,
+            depth=self.policy.depth.finish if finish else self.policy.depth.edit,
+            must_pass=task.must_pass if finish else (),
+            allow=task.allow,
+            instruction=task.instruction,
+            cancel=cancel,
+            autofix=proposal.autofix,
+            on_disk=proposal.on_disk,
+        )
+        if verdict.status == "review" and self._record.approved_already(verdict):
+            return feedback.explain(verdict.waived(), base, proposal.on_disk)
+        return verdict
 
-        def judge(base: Tree, change: Change) -> Verdict:
-            if not change and not (finish and task.must_pass):
-                return Verdict("accepted", "Nothing has changed.", depth="apply", base=base.id)
-            return self.gate.judge(
-                base,
-                change,
-                depth=self.policy.depth.finish if finish else self.policy.depth.edit,
-                must_pass=task.must_pass if finish else (),
-                allow=task.allow,
-                instruction=task.instruction,
-                cancel=cancel,
-                # Not halfway, where it would remove an import that awaits its use.
-                autofix=finish and base is self.base and task.writer == "editgate",
-            )
+    def _land(self, proposal: Proposal, verdict: Verdict, cancel: Event | None) -> Decision:
+        try:
+            if self._lands:
+                verdict = self._writer.land(
+                    verdict, partial(self._judge, finish=True, cancel=cancel)
+                )
+            if verdict.blocks:
+                cause = verdict.findings[0].message if verdict.findings else verdict.feedback
+                raise ConflictError(
+                    "The working tree changed during the task, and the change does not pass on it. "
+                    f"Nothing was written. {cause}"
+                )
+        except ConflictError as error:
+            verdict = replace(verdict.not_landed(str(error)), feedback=str(error))
+            self._end(proposal, verdict, "error", "conflict", str(error))
+            return Decision("stop", verdict, str(error), ended=True)
+        reason: Reason = (
+            "passed" if verdict.accepted else "shadow" if verdict.shadow else "unchecked"
+        )
+        self._end(
+            proposal, verdict, verdict.status, reason, _LET_THROUGH[reason], applied=self._lands
+        )
+        return Decision("proceed", verdict, verdict.feedback, ended=True)
 
-        return judge
+    def _unchanged(
+        self, finish: bool, proposal: Proposal, verdict: Verdict, reply: Reply | None
+    ) -> Decision:
+        """The agent's turn changed no file."""
+        if reply and reply.usage.total:
+            self.spend(reply)
+        if finish and not self.outcome.attempts:
+            self._record.forget()
+        if finish and any(attempt.verdict.blocks for attempt in self.outcome.attempts):
+            self._end(proposal, verdict, "rejected", "gave-up", "The agent ended without a change.")
+        elif finish:
+            self._end(proposal, verdict, "accepted", "passed", "Nothing was changed.")
+        return Decision("proceed", verdict, ended=self.ended)
 
-    def _less_approved(self, verdict: Verdict) -> Verdict:
-        """A person is not asked twice about a file that is exactly as they approved it."""
-        store = self._ledger.store
-        if verdict.status != "review" or store is None:
-            return verdict
-        approved = [r.kept.change for r in store.reviews("approved", self.id) if r.kept]
-        after = verdict.change.after
-        same = {f.path for change in approved for f in change if after.get(f.path, 0) == f.after}
-        if not approved or any(found.path not in same for found in verdict.findings):
-            return verdict
-        warnings = verdict.warnings + verdict.findings
-        status: Status = "error" if incomplete(verdict) else "accepted"
-        return explained(replace(verdict, status=status, findings=(), warnings=warnings), self.base)
+    def _blocked(
+        self, kind: Kind, proposal: Proposal, verdict: Verdict, reply: Reply | None
+    ) -> Decision:
+        """Do as the policy rules: retry, escalate, ask a person or stop."""
+        task, record = self.outcome, self._record
+        attempt = self._as_attempt(kind, proposal.base, verdict, reply, hidden=task.door == "proxy")
+        history, seconds = [*task.attempts, attempt], time.time() - task.started_at
+        ruling = decide(self.policy, history, task.spend + attempt.spend, seconds, self._providers)
+        attempt = record.add(replace(attempt, action=ruling.action))
+        if ruling.action in ("retry", "escalate"):
+            record.update(status="open", reason="", message="", rung=ruling.rung)
+            model = self.model if ruling.action == "escalate" else None
+            return Decision(ruling.action, verdict, self._retry(proposal, verdict, ruling), model)
+        if ruling.reason == "error":
+            # Not the agent's fault, so the task stays open and can be checked again.
+            record.update(status="error", reason="error", message=ruling.message)
+            return Decision("stop", verdict, verdict.feedback)
+        if ruling.action == "review":
+            review = self._ask_a_person(attempt, proposal, ruling).id
+            said = feedback.ending(verdict, ruling.message, review=review)
+            return Decision("review", verdict, said, review=review, ended=self.ended)
+        self._end(proposal, verdict, "rejected", ruling.reason, ruling.message)
+        undone: bool | ConflictError = (
+            self.policy.retry.undo and self.outcome.applied and not task.shadow
+        )
+        try:
+            if undone:
+                self.undo()
+        except ConflictError as error:
+            undone = error
+        return Decision(
+            "stop", verdict, feedback.ending(verdict, ruling.message, undone=undone), ended=True
+        )
+
+    def _retry(self, proposal: Proposal, verdict: Verdict, ruling: Ruling) -> str:
+        """Set where the next edit starts from, and return the feedback that says so."""
+        start = self._writer.retry(verdict.change, ruling.repair)
+        said, advice = verdict.feedback, feedback.paragraphs(ruling.note, feedback.NEXT_EDIT[start])
+        if self._examples:
+            brief = partial(feedback.abridged, verdict, proposal.base, proposal.on_disk)
+            said = self._examples.added(verdict, brief, len(advice) + 2)
+        return feedback.paragraphs(said, advice)
+
+    def _ask_a_person(self, attempt: Attempt, proposal: Proposal, ruling: Ruling) -> Review:
+        person, verdict = person_of(self.policy), attempt.verdict
+        # One held edit does not end the task: what the agent has written still needs its finish.
+        final = attempt.kind != "edit" or attempt.status != "review" or ruling.reason == "budget"
+        review = Review(
+            self.id,
+            attempt.number,
+            keep(self.base, self._writer.whole(proposal, verdict)) if final else attempt.kept,
+            proposal.tree.id,
+            final,
+            message=ruling.message,
+            expires_at=time.time() + person.expires if person and person.expires else None,
+        )
+        if final:
+            self._end(proposal, verdict, "review", ruling.reason, ruling.message, review=review)
+        elif same := self._record.waiting_for(review):
+            return same
+        else:
+            self._record.update(review)
+        self._record.tell(person, review)
+        return review
+
+    def _as_attempt(
+        self, kind: Kind, base: Tree, verdict: Verdict, reply: Reply | None, hidden: bool = False
+    ) -> Attempt:
+        return Attempt(
+            len(self.outcome.attempts) + 1,
+            kind,
+            verdict,
+            rung=self.outcome.rung,
+            model=(reply and reply.model) or (self.model or "").partition(":")[2] or self.model,
+            prompt=reply.prompt if reply else "",
+            reply=reply.raw if reply else "",
+            spend=replace(spend_of(reply, self.policy, hidden), check_seconds=verdict.seconds),
+            kept=keep(base, verdict.change),
+        )
+
+    def _end(
+        self,
+        proposal: Proposal,
+        verdict: Verdict,
+        status: str,
+        reason: Reason,
+        message: str,
+        **more: Any,
+    ) -> None:
+        more.setdefault("applied", proposal.tree.id != self.base.id)  # the agent has written
+        self._record.end(
+            status=status,
+            reason=reason,
+            message=message,
+            unchecked=verdict.unchecked,
+            end_tree=proposal.tree.id,
+            kept=keep(self.base, self._writer.whole(proposal, verdict)),
+            **more,
+        )
+        self._record.follow_up(self.policy)
 
     def _require_open(self) -> None:
         if self.ended:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from editgate.change import Change
 from editgate.errors import ConflictError, UsageError
-from editgate.loop.kept import base_of, keep, original
-from editgate.loop.ledger import Ledger
+from editgate.loop.record.changes import base_of, keep, original
+from editgate.loop.record.task_record import TaskRecord
 from editgate.store import Mistake, Outcome
 from editgate.wording import listed
 from editgate.workspace import Repository
@@ -16,9 +16,9 @@ if TYPE_CHECKING:
     from editgate.store.store import Store
 
 
-def undo(repo: Repository, ledger: Ledger, person: str = "") -> Change:
+def undo(record: TaskRecord, person: str = "") -> Change:
     """Returns what was written. A file that has been edited since stops the whole undo."""
-    task = ledger.outcome
+    repo, task = record.repo, record.outcome
     require_home(repo, task)
     if task.undone_at:
         raise UsageError(f"The task {task.id} is already undone.")
@@ -26,7 +26,7 @@ def undo(repo: Repository, ledger: Ledger, person: str = "") -> Change:
         # On record before anything is touched, so that `redo` can bring it all back.
         base, now = base_of(repo, task), repo.snapshot()
         change = repo.diff(base, now)
-        ledger.end(
+        record.end(
             status="rejected",
             reason="undone",
             message="The task was undone before its finish check.",
@@ -34,24 +34,24 @@ def undo(repo: Repository, ledger: Ledger, person: str = "") -> Change:
             end_tree=now.id,
             kept=keep(base, change),
         )
-    if not ledger.outcome.applied:
+    if not record.outcome.applied:
         return Change()
-    written = _write(repo, _written(repo, ledger.outcome).reversed())
-    ledger.update(applied=False, undone_at=time.time())
-    if ledger.store and task.reason == "passed":
-        ledger.store.add_mistake(Mistake(task.id, "revert", len(task.attempts), person))
+    written = _write(repo, _written(repo, record.outcome).reversed())
+    record.update(applied=False, undone_at=time.time())
+    if record.store and task.reason == "passed":
+        record.store.add_mistake(Mistake(task.id, "revert", len(task.attempts), person))
     return written
 
 
-def redo(repo: Repository, ledger: Ledger) -> Change:
-    task = ledger.outcome
+def redo(record: TaskRecord) -> Change:
+    repo, task = record.repo, record.outcome
     require_home(repo, task)
     if not task.undone_at:
         raise UsageError(f"The task {task.id} has not been undone.")
     written = _write(repo, _written(repo, task))
-    ledger.update(applied=True, undone_at=None)
-    if ledger.store:
-        ledger.store.withdraw_mistake(task.id, "revert")
+    record.update(applied=True, undone_at=None)
+    if record.store:
+        record.store.withdraw_mistake(task.id, "revert")
     return written
 
 
@@ -83,5 +83,5 @@ def _write(repo: Repository, change: Change) -> Change:
     rest = Change(tuple(f for f in change if f.path in ignored or now.read(f.path) != f.after))
     if moved := [f.path for f in rest if f.path not in ignored and now.read(f.path) != f.before]:
         raise ConflictError(f"{listed(moved)} changed since. Nothing was written.")
-    repo.land(rest)
+    repo.write(rest)
     return rest

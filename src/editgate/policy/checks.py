@@ -2,25 +2,17 @@
 
 import posixpath
 import shlex
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import field_validator, model_validator
 
 from editgate.policy.fields import Globs, Names, Section
+from editgate.registry import LANGUAGES
 
-BuiltIn = Literal[
-    "python-compile",
-    "ruff",
-    "mypy",
-    "pytest",
-    "tsc-syntax",
-    "tsc",
-    "eslint",
-    "vitest",
-    "jest",
-    "cargo-check",
-    "cargo-test",
-]
+if TYPE_CHECKING:
+    BuiltIn = str
+else:
+    BuiltIn = Literal[tuple(name for names in LANGUAGES.values() for name in names)]
 
 
 class CheckSpec(Section):

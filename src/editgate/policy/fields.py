@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Annotated, Any
 
+import bracex
 from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
@@ -19,7 +20,6 @@ from pydantic import (
 
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)"
-_BRACES = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
 _MAX_ALTERNATIVES = 256
 
 
@@ -56,27 +56,13 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-def _alternatives(glob: str) -> list[str]:
-    """`*.{ts,tsx}` as `*.ts` and `*.tsx`: `.gitignore` has no braces, but people write them."""
-    done, pending = [], [glob]
-    while pending:
-        text = pending.pop()
-        if match := _BRACES.search(text):
-            pending += [
-                text[: match.start()] + x + text[match.end() :] for x in match[1].split(",")
-            ]
-        else:
-            done.append(text)
-        if len(done) + len(pending) > _MAX_ALTERNATIVES:
-            raise ValueError(f"a pattern's braces may give at most {_MAX_ALTERNATIVES} patterns")
-    return done
-
-
 @lru_cache(maxsize=256)
 def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
     # In `.gitignore`, ./src matches nothing at all.
     rooted = (re.sub(r"^(!?)\./", r"\1/", glob) for glob in globs)
-    return GitIgnoreSpec.from_lines([text for glob in rooted for text in _alternatives(glob)])
+    # It has no braces either, but people write them: `*.{ts,tsx}`.
+    each = (bracex.expand(glob, keep_escapes=True, limit=_MAX_ALTERNATIVES) for glob in rooted)
+    return GitIgnoreSpec.from_lines([text for texts in each for text in texts])
 
 
 def _valid_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
@@ -87,6 +73,10 @@ def _valid_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
             raise ValueError(f"write the pattern `{glob}` with forward slashes")
     try:
         _spec(globs)
+    except bracex.ExpansionLimitException:
+        raise ValueError(
+            f"a pattern's braces may give at most {_MAX_ALTERNATIVES} patterns"
+        ) from None
     except re.error as error:
         raise ValueError(f"not a valid pattern: {error.msg}") from None
     return globs
@@ -130,3 +120,8 @@ def matches(globs: tuple[str, ...], path: str) -> bool:
 def literal(path: str) -> str:
     """A path as part of a pattern, in which none of its characters is a wildcard."""
     return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
+
+
+def under(folder: str, path: str) -> bool:
+    """Whether a path is this folder or within it. The root's name is empty."""
+    return not folder or path == folder or path.startswith(f"{folder}/")

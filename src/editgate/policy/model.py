@@ -9,7 +9,7 @@ from editgate.policy.fields import Section
 from editgate.policy.hooks import HookSettings
 from editgate.policy.learn import Learn
 from editgate.policy.proxy import ProxySettings
-from editgate.policy.retry import Retry, Route, Rung
+from editgate.policy.retry import EscalationStep, Retry, Route
 from editgate.policy.sandbox import SandboxSettings
 from editgate.policy.store import StoreSettings
 from editgate.policy.tools import EditTool
@@ -51,7 +51,7 @@ class Policy(Section):
     """How often, and at what cost, an agent may try again."""
     routes: tuple[Route, ...] = ()
     """Other handling for particular findings or paths. The first that fits decides."""
-    escalate: tuple[Rung, ...] = ()
+    escalate: tuple[EscalationStep, ...] = ()
     """Whom to ask, in order, once the agent's attempts are spent."""
     proxy: ProxySettings = ProxySettings()
     """How the proxy holds and releases replies."""

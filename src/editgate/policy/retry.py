@@ -92,7 +92,7 @@ class Person(Section):
     """A review that nobody has settled by then counts as rejected."""
 
 
-class Rung(Section):
+class EscalationStep(Section):
     model: Annotated[str, AfterValidator(_model)] | None = None
     """A stronger model, as `anthropic:ID` or `openai:ID`."""
     base_url: _Url | None = None

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import httpx2
 
 from editgate.agents import Reply, read_reply
-from editgate.proxy.access import refusal
 from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry
-from editgate.proxy.dialects.events import Event, Json, dump, parse, read_events
+from editgate.proxy.dialects.events import Json, ServerEvent, dump, parse, read_events
 from editgate.proxy.upstream import RawHeaders, end_to_end, without
+from editgate.server.access import refusal
 
 
 @dataclass(frozen=True)
@@ -58,10 +58,10 @@ def read_answer(dialect: Dialect, response: httpx2.Response, raw: bytes) -> Answ
         return replace(answer, failed=True)
     if not answer.streamed:
         return _understood(answer, dialect, parse(raw))
-    opening: list[Event] = []
-    errors: list[Event] = []
+    opening: list[ServerEvent] = []
+    errors: list[ServerEvent] = []
 
-    def events() -> Iterator[tuple[Event, Json]]:
+    def events() -> Iterator[tuple[ServerEvent, Json]]:
         for item in read_events(raw):
             data = item.json()
             if dialect.is_error(data):

@@ -18,7 +18,6 @@ from starlette.types import Receive, Scope, Send
 from editgate.errors import UsageError
 from editgate.gate import Gate
 from editgate.policy import Policy
-from editgate.proxy.access import Access, refusal, route_path
 from editgate.proxy.attempts import Attempts
 from editgate.proxy.client import Client
 from editgate.proxy.conversation import Conversation
@@ -38,6 +37,7 @@ from editgate.proxy.upstream import (
     end_to_end,
     gather,
 )
+from editgate.server.access import Access, refusal, route_path
 
 ANTHROPIC_URL = "https://api.anthropic.com"
 OPENAI_URL = "https://api.openai.com"

@@ -40,14 +40,14 @@ class Attempts:
         self._conversation = conversation
         self._dialect = conversation.dialect
         self._settings = settings
-        self._pulse = self._dialect.pulse()
+        self._heartbeat = self._dialect.pulse()
         self._overrides: Json = {}
         self._first_stream = bytearray()
         self._beating: asyncio.Task[None] | None = None
 
     @property
     def shown_id(self) -> str | None:
-        return self._pulse.response_id
+        return self._heartbeat.response_id
 
     def use(self, model: str) -> None:
         """From now on ask this model, given as `provider:id`, if it speaks the client's API."""
@@ -97,12 +97,12 @@ class Attempts:
         if self._client.status is None:
             await self._client.answer(answer)
         elif answer.streamed:
-            await self._client.end(self._pulse.join(answer.raw))
+            await self._client.end(self._heartbeat.join(answer.raw))
         elif answer.body is not None:
             stream = self._dialect.stream(answer.body, self._conversation.body)
-            await self._client.end(self._pulse.join(stream))
+            await self._client.end(self._heartbeat.join(stream))
         else:
-            await self._client.end(self._pulse.join(self._dialect.error(answer.error)))
+            await self._client.end(self._heartbeat.join(self._dialect.error(answer.error)))
 
     async def _ask(self, body: Json, unbind: bool = False) -> Answer:
         started = time.monotonic()
@@ -140,7 +140,7 @@ class Attempts:
             await asyncio.sleep(self._settings.heartbeat)
             if self._client.status is None:
                 await self._client.start(200, headers)
-            await self._client.write(self._pulse.beat(self._first_stream))
+            await self._client.write(self._heartbeat.beat(self._first_stream))
 
 
 def _signature_refused(answer: Answer) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 from editgate.proxy.answer import Answer
 from editgate.proxy.dialects.base import Dialect, Entry, texts
 from editgate.proxy.dialects.events import Json, parse
-from editgate.proxy.memory import Memo, Memory
+from editgate.proxy.memory import DeliveredReply, Memory
 
 # In order of trust. A subagent counts as part of its parent's session.
 _SESSION_HEADERS = (
@@ -102,7 +102,7 @@ class Conversation:
     @property
     def session(self) -> str | None:
         """The client's name for it, or else ours from an earlier reply in the history."""
-        memos = [memo for _, memo in self._remembered] + [self._continued or Memo()]
+        memos = [memo for _, memo in self._remembered] + [self._continued or DeliveredReply()]
         return self.named_session or next((m.session for m in memos[::-1] if m.session), None)
 
     @property
@@ -111,7 +111,7 @@ class Conversation:
         return bool(self._memory) and self._memory.get(self._unbound_key) is not None
 
     def unbind(self) -> None:
-        self._memory.put(self._unbound_key, Memo())
+        self._memory.put(self._unbound_key, DeliveredReply())
 
     @property
     def _unbound_key(self) -> str:
@@ -141,16 +141,18 @@ class Conversation:
             key = _link(self._chain[1], turn)[1]
             # The same words may have been said before, after turns that are not this reply's.
             if hidden or (session and not self._linked_lately) or memory.get(key):
-                memory.put(key, Memo(hidden, turn.thinking, session))
+                memory.put(key, DeliveredReply(hidden, turn.thinking, session))
         if not self.dialect.continues_by_id or self.body.get("store") is False:
             return
         real_id = str(answer.body.get("id"))
-        memo = Memo(session=session, previous=real_id if shown_id not in (None, real_id) else None)
+        memo = DeliveredReply(
+            session=session, previous=real_id if shown_id not in (None, real_id) else None
+        )
         if replaced:
             turns = self.continued_with(self.dialect.replay(answer.body, self.body))
             previous = turns.get("previous_response_id") or ""
-            memo = Memo(self.dialect.history(turns), session=session, previous=previous)
-        if memo != Memo():
+            memo = DeliveredReply(self.dialect.history(turns), session=session, previous=previous)
+        if memo != DeliveredReply():
             memory.put(shown_id or real_id, memo)
 
     @cached_property
@@ -179,11 +181,11 @@ class Conversation:
         return any(memo.session and entry.at in recent for entry, memo in self._remembered)
 
     @cached_property
-    def _continued(self) -> Memo | None:
+    def _continued(self) -> DeliveredReply | None:
         return self._memory.get(self.previous) if self.previous else None
 
     @cached_property
-    def _remembered(self) -> list[tuple[Entry, Memo]]:
+    def _remembered(self) -> list[tuple[Entry, DeliveredReply]]:
         if self.previous or not self._memory:
             return []
         return [(entry, memo) for entry, key in self._chain[0] if (memo := self._memory.get(key))]

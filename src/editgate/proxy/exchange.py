@@ -12,7 +12,7 @@ from editgate.proxy.conversation import Conversation
 from editgate.proxy.dialects.events import Json
 from editgate.proxy.moves import Move, read_move
 from editgate.proxy.project import Project
-from editgate.proxy.sessions import Job, Session
+from editgate.proxy.sessions import Session, SessionJob
 
 _LAST_WORD = 15  # seconds past the deadline for closing a task, or for a check of one edit
 
@@ -83,7 +83,7 @@ class Exchange:
                 return await self._out_of_time(answer, move)
         return answer
 
-    def _submit(self, move: Move) -> Job | None:
+    def _submit(self, move: Move) -> SessionJob | None:
         """Hand the move to its task. Returns a job only if the reply has to wait for it."""
         if not (move.writes or self._session or self._conversation.session):
             return None
@@ -124,7 +124,7 @@ class Exchange:
         self._hidden = turns
         return again
 
-    async def _overdue(self, answer: Answer, move: Move, job: Job) -> Answer:
+    async def _overdue(self, answer: Answer, move: Move, job: SessionJob) -> Answer:
         """A check is still running at the deadline. Only a finish check may go on."""
         goes_on = False
         try:

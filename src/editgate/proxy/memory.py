@@ -19,7 +19,7 @@ _SWEEP_EVERY = 3600
 
 
 @dataclass(frozen=True)
-class Memo:
+class DeliveredReply:
     """About one reply that was delivered."""
 
     turns: list[Json] = field(default_factory=list)  # hidden turns, which belong before it
@@ -38,7 +38,7 @@ class Memory:
     def __bool__(self) -> bool:
         return bool(self._names)
 
-    def put(self, key: str, memo: Memo) -> None:
+    def put(self, key: str, memo: DeliveredReply) -> None:
         """A failure is logged, not raised: the reply is good, and the client should have it."""
         name = _name(key)
         try:
@@ -52,7 +52,7 @@ class Memory:
         if time.time() > self._swept + _SWEEP_EVERY:
             self._sweep()
 
-    def get(self, key: str) -> Memo | None:
+    def get(self, key: str) -> DeliveredReply | None:
         name = _name(key)
         if name not in self._names:
             return None
@@ -61,7 +61,7 @@ class Memory:
             data = parse(path.read_bytes()) or {}
             if data.pop("version", None) == _VERSION:
                 path.touch()
-                return Memo(**data)
+                return DeliveredReply(**data)
         self._names.discard(name)
         logger(__name__).warning("hidden turns lost", file=str(path))
         return None

@@ -24,10 +24,10 @@ if TYPE_CHECKING:
 Result = Decision | EditgateError | None
 
 
-class Job:
+class SessionJob:
     """Work for a session's task, which waits its turn and then runs in a thread."""
 
-    def __init__(self, work: Callable[["Job"], Coroutine[Any, Any, Result]]) -> None:
+    def __init__(self, work: Callable[["SessionJob"], Coroutine[Any, Any, Result]]) -> None:
         self.cancelled = Event()
         self.in_thread = False
         self.future = asyncio.create_task(work(self))
@@ -54,9 +54,9 @@ class Job:
 class Session:
     def __init__(self, project: "Project", name: str) -> None:
         self.name = name
-        self.jobs: set[Job] = set()
+        self.jobs: set[SessionJob] = set()
         self.writes_by_tool = False
-        self.pending: Job | None = None  # a finish check that its reply did not wait for
+        self.pending: SessionJob | None = None  # a finish check that its reply did not wait for
         self._project = project
         self._lock = asyncio.Lock()
         self._task: Task | None = None
@@ -83,12 +83,12 @@ class Session:
 
     def submit(
         self, move: Move, conversation: Conversation, tree: asyncio.Future[Tree] | None = None
-    ) -> Job:
+    ) -> SessionJob:
         """Hand a reply to the task. `tree` is a snapshot from before the reply was delivered."""
         slots = self._project.slots[_stage(move)] if move.needs_check else None
         return self._start(partial(self._rule, move, conversation), tree, slots)
 
-    def give_up(self, reason: str) -> Job:
+    def give_up(self, reason: str) -> SessionJob:
         return self._start(lambda *_: self.task.give_up(reason) if self.task else None)
 
     def _start(
@@ -96,8 +96,8 @@ class Session:
         work: Callable[[Event, Tree | None], Result],
         tree: asyncio.Future[Tree] | None = None,
         slots: asyncio.Semaphore | None = None,
-    ) -> Job:
-        async def in_turn(job: Job) -> Result:
+    ) -> SessionJob:
+        async def in_turn(job: SessionJob) -> Result:
             try:
                 async with self._lock, slots or nullcontext():
                     now = await tree if tree else None
@@ -112,7 +112,7 @@ class Session:
                 logger(__name__).exception("check crashed", session=self.name)
                 return CheckError(f"editgate failed with {type(error).__name__}; see its log.")
 
-        job = Job(in_turn)
+        job = SessionJob(in_turn)
         self.jobs.add(job)
         job.future.add_done_callback(lambda _: self.jobs.discard(job))
         return job

@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 import httpx2
 
 from editgate.errors import EditgateError, UsageError
-from editgate.proxy.access import is_loopback
+from editgate.server.access import is_loopback
 
 RawHeaders = list[tuple[bytes, bytes]]
 

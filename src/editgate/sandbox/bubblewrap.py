@@ -14,8 +14,8 @@ from editgate.errors import CheckError
 from editgate.policy.sandbox import SandboxSettings
 from editgate.sandbox import environment, mounts, toolchains
 from editgate.sandbox.base import Command, Completed, Places, View
-from editgate.sandbox.warden import descendants
-from editgate.sandbox.watch import Usage, Watch, start
+from editgate.sandbox.reaper import descendants
+from editgate.sandbox.watch import UsageLimits, Watch, start
 
 _SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /snap"
 # Root owns these, so it could read them even without capabilities.
@@ -53,7 +53,7 @@ class Bubblewrap:
                 output, init = process.stdout.fileno(), None
                 try:
                     init = json.loads(status.readline() or "{}").get("child-pid")
-                    usage = Usage(self._settings, lambda: descendants(process.pid))
+                    usage = UsageLimits(self._settings, lambda: descendants(process.pid))
                     stopped = watch.follow(output, reading, usage)
                 finally:
                     _end(process, init, reading)

@@ -7,11 +7,11 @@ import sys
 from contextlib import suppress
 
 from editgate.policy.sandbox import SandboxSettings
-from editgate.sandbox import environment, toolchains, warden
+from editgate.sandbox import environment, reaper, toolchains
 from editgate.sandbox.base import Command, Completed, Places, View
-from editgate.sandbox.watch import Usage, Watch, start
+from editgate.sandbox.watch import UsageLimits, Watch, start
 
-_GRACE = 10  # seconds for the warden to end a run
+_GRACE = 10  # seconds for the reaper to end a run
 
 
 class ProcessSandbox:
@@ -36,7 +36,7 @@ class ProcessSandbox:
             with process:
                 assert process.stdout
                 output = process.stdout.fileno()
-                usage = Usage(self._settings, lambda: warden.family(process.pid, mark))
+                usage = UsageLimits(self._settings, lambda: reaper.family(process.pid, mark))
                 try:
                     stopped = watch.follow(output, lifeline.fileno(), usage)
                 finally:
@@ -55,15 +55,15 @@ class ProcessSandbox:
         env = self._env | own | environment.from_policy(self._settings) | dict(command.env)
         libraries = os.pathsep.join(path for path in sys.path if os.path.isabs(path))
         script = environment.launcher(self._settings, view.copy / command.cwd, 'exec "$@"')
-        argv = [sys.executable, "-I", "-S", warden.__file__, str(lifeline), libraries, mark]
+        argv = [sys.executable, "-I", "-S", reaper.__file__, str(lifeline), libraries, mark]
         return start([*argv, *script, *command.argv], env, lifeline)
 
 
 def _finish(process: subprocess.Popen[bytes], mark: str) -> int:
-    """Wait for the warden, and do its job if the command has killed or frozen it."""
+    """Wait for the reaper, and do its job if the command has killed or frozen it."""
     with suppress(subprocess.TimeoutExpired):
         if (code := process.wait(_GRACE)) >= 0:
             return code
-    warden.kill(warden.family(process.pid, mark) + warden.marked(mark))
+    reaper.kill(reaper.family(process.pid, mark) + reaper.marked(mark))
     process.kill()
     return 128 - process.wait()

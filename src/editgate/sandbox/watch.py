@@ -73,7 +73,7 @@ class Watch:
             return "timeout"
         return "output" if self._total > MOST_OUTPUT else None
 
-    def follow(self, output: int, ended: int, usage: "Usage") -> Stopped | None:
+    def follow(self, output: int, ended: int, usage: "UsageLimits") -> Stopped | None:
         """Read `output` until `ended` is readable or the command must be stopped."""
         poll = select.poll()
         poll.register(output, select.POLLIN)
@@ -106,7 +106,7 @@ class Watch:
 
 
 @dataclass
-class Usage:
+class UsageLimits:
     """Holds a family of processes to the limits. It looks less often while they are idle."""
 
     settings: SandboxSettings

@@ -4,12 +4,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from editgate.policy.store import StoreSettings
-from editgate.store.records import Attempt, Kept, Mistake, Outcome, Review, Spend, StoreError
+from editgate.store.records import (
+    Attempt,
+    Mistake,
+    Outcome,
+    Review,
+    Spend,
+    StoredChange,
+    StoreError,
+)
 
 if TYPE_CHECKING:
     from editgate.store.store import Store
 
-__all__ = ["Attempt", "Kept", "Mistake", "Outcome", "Review", "Spend", "StoreError", "open_store"]
+__all__ = [
+    "Attempt",
+    "Mistake",
+    "Outcome",
+    "Review",
+    "Spend",
+    "StoreError",
+    "StoredChange",
+    "open_store",
+]
 
 
 def open_store(state: Path, settings: StoreSettings | None = None) -> "Store":

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from editgate.store.records import Kept
+from editgate.store.records import StoredChange
 
 if TYPE_CHECKING:
     from editgate.store.store import Store
@@ -24,5 +24,5 @@ def export(store: "Store", since: float = 0) -> Iterator[str]:
         yield json.dumps(line) + "\n"
 
 
-def _lossless(kept: Kept | None) -> dict[str, Any] | None:
+def _lossless(kept: StoredChange | None) -> dict[str, Any] | None:
     return {"redacted": kept.redacted, "files": kept.change.to_json()} if kept else None

@@ -107,7 +107,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Extent:
+class StoreExtent:
     tasks: int
     first: float
     last: float
@@ -123,7 +123,7 @@ class Recurring:
 
 
 @dataclass(frozen=True)
-class Firing:
+class RuleCount:
     check: str
     rule: str
     findings: int
@@ -159,11 +159,11 @@ class ReviewLine:
     settled_at: float | None
 
 
-def extent(store: Store, scope: Scope) -> Extent | None:
+def extent(store: Store, scope: Scope) -> StoreExtent | None:
     began = tasks.c.started_at
     select = sa.select(sa.func.count(), sa.func.min(began), sa.func.max(began))
     (row,) = store.query(_within(select, scope).where(_ended))
-    found = Extent(*(row[key] for key in row))
+    found = StoreExtent(*(row[key] for key in row))
     return found if found.tasks else None
 
 
@@ -224,13 +224,13 @@ def recurring(store: Store, scope: Scope, most: int) -> list[Recurring]:
     return [Recurring(*row.values()) for row in store.query(select)]
 
 
-def firings(store: Store) -> list[Firing]:
+def firings(store: Store) -> list[RuleCount]:
     """What the policy's rules have found, for as far back as the store goes."""
     rule = (findings.c.check, findings.c.rule)
     select = sa.select(*rule, sa.func.count(), sa.func.max(findings.c.at))
     # An edit to a rule's own code is reported under its name, but is nothing that it caught.
     select = select.where(findings.c.rule != "", findings.c.code != "policy-changed")
-    return [Firing(*row.values()) for row in store.query(select.group_by(*rule))]
+    return [RuleCount(*row.values()) for row in store.query(select.group_by(*rule))]
 
 
 def task_filter(kind: str = "", text: str = "", code: str = "", check: str = "") -> list[Condition]:

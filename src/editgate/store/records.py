@@ -11,7 +11,7 @@ from editgate.verdict import EXIT_CODES, Status, Verdict
 
 Action = Literal["proceed", "retry", "escalate", "review", "stop"]
 Kind = Literal["edit", "finish", "recheck"]
-Writer = Literal["editgate", "agent"]
+WriterName = Literal["editgate", "agent"]
 Reason = Literal[
     "",
     "passed",
@@ -32,6 +32,8 @@ Reason = Literal[
     "undone",
 ]
 ReviewState = Literal["pending", "approved", "rejected", "expired", "superseded"]
+GAVE_UP = "gave-up"  # the code of the finding on an attempt without an edit
+DEMO_DOOR = "demo"  # the dashboard says that such tasks are scripted
 
 
 class StoreError(EditgateError):
@@ -39,7 +41,7 @@ class StoreError(EditgateError):
 
 
 @dataclass(frozen=True)
-class Kept:
+class StoredChange:
     """A change as it is stored. Where secrets were taken out, the two trees give the original."""
 
     change: Change = field(repr=False)
@@ -89,7 +91,7 @@ class Attempt:
     reply: str = field(default="", repr=False)
     spend: Spend = Spend()
     at: float = field(default_factory=time.time)
-    kept: Kept | None = field(default=None, repr=False)
+    kept: StoredChange | None = field(default=None, repr=False)
 
     @property
     def status(self) -> Status:
@@ -124,7 +126,7 @@ class Outcome:
     must_pass: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()
     door: str = "library"
-    writer: Writer = "editgate"
+    writer: WriterName = "editgate"
     session: str | None = None
     repo: str = ""  # the working tree's path
     model: str | None = None  # of the first agent
@@ -136,8 +138,10 @@ class Outcome:
     head: str = ""  # the commit under the base
     base_tree: str = ""
     end_tree: str = ""  # the working tree when it ended, before editgate wrote anything
-    base: Kept | None = field(default=None, repr=False)  # from `head` to the base, unless huge
-    kept: Kept | None = field(default=None, repr=False)  # the whole change, as it ended
+    base: StoredChange | None = field(
+        default=None, repr=False
+    )  # from `head` to the base, unless huge
+    kept: StoredChange | None = field(default=None, repr=False)  # the whole change, as it ended
 
     @property
     def accepted(self) -> bool:
@@ -184,7 +188,9 @@ class Review:
 
     task: str
     attempt: int
-    kept: Kept | None = field(repr=False)  # None: the agent gave up before it changed anything
+    kept: StoredChange | None = field(
+        repr=False
+    )  # None: the agent gave up before it changed anything
     tree: str  # the working tree at the time
     final: bool = True  # False: one edit of a task that goes on
     state: ReviewState = "pending"

@@ -9,12 +9,12 @@ from typing import Any
 
 from editgate.change import Change, FileChange
 from editgate.redact import redact, redact_file, redact_json
-from editgate.store.records import Attempt, Kept, Outcome, Review, Spend
+from editgate.store.records import Attempt, Outcome, Review, Spend, StoredChange
 from editgate.store.schema import DAY
 from editgate.verdict import Verdict
 
 Row = Mapping[Any, Any]
-Changes = Mapping[str, Kept]
+Changes = Mapping[str, StoredChange]
 
 MOST_CHARACTERS = 1_000_000  # of a prompt or a reply
 _MESSAGE = 300
@@ -70,7 +70,7 @@ def attempt_of(row: Row, changes: Changes) -> Attempt:
     return Attempt(**values, spend=Spend(**_picked(Spend, row)))
 
 
-def change_row(kept: Kept) -> dict[str, Any]:
+def change_row(kept: StoredChange) -> dict[str, Any]:
     files = (FileChange(f.path, redact_file(f.before), redact_file(f.after)) for f in kept.change)
     clean = Change(tuple(files))
     data = zlib.compress(json.dumps(clean.to_json()).encode())
@@ -78,8 +78,10 @@ def change_row(kept: Kept) -> dict[str, Any]:
     return _plain(kept, "change") | {"data": data, "redacted": redacted}
 
 
-def kept_of(row: Row) -> Kept:
-    return Kept(Change.from_json(json.loads(zlib.decompress(row["data"]))), **_picked(Kept, row))
+def kept_of(row: Row) -> StoredChange:
+    return StoredChange(
+        Change.from_json(json.loads(zlib.decompress(row["data"]))), **_picked(StoredChange, row)
+    )
 
 
 def review_row(review: Review) -> dict[str, Any]:

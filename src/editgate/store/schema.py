@@ -12,7 +12,7 @@ REVISION = "0001"
 DAY = 86400
 
 
-class Text(sa.TypeDecorator[str]):
+class SafeText(sa.TypeDecorator[str]):
     """Neither database takes a lone surrogate, nor PostgreSQL a NUL."""
 
     impl = sa.Text
@@ -44,7 +44,7 @@ def _optional(kind: Any, *names: str) -> list[sa.Column[Any]]:
 def _of_task(name: str, kind: Any = sa.Integer) -> list[sa.Column[Any]]:
     task = sa.ForeignKey("tasks.id", ondelete="CASCADE")
     return [
-        sa.Column("task", Text, task, primary_key=True),
+        sa.Column("task", SafeText, task, primary_key=True),
         sa.Column(name, kind, primary_key=True),
     ]
 
@@ -60,18 +60,18 @@ metadata = sa.MetaData()
 tasks = sa.Table(
     "tasks",
     metadata,
-    sa.Column("id", Text, primary_key=True),
-    *_required(Text, "status", "reason", "door", "writer"),
-    *_optional(Text, "model"),
+    sa.Column("id", SafeText, primary_key=True),
+    *_required(SafeText, "status", "reason", "door", "writer"),
+    *_optional(SafeText, "model"),
     *_required(sa.Integer, "day", "rung", "attempts", "rejections"),  # day: UTC, since the epoch
     *_required(sa.Boolean, "applied", "shadow", "unchecked"),
     *_required(sa.Double, "started_at", "updated_at"),
     *_optional(sa.Double, "ended_at", "undone_at"),
     *_spend(),
-    *_required(Text, "repo", "head", "base_tree", "end_tree"),
-    *_optional(Text, "session", "base", "kept"),  # base, kept: digests in `changes`
+    *_required(SafeText, "repo", "head", "base_tree", "end_tree"),
+    *_optional(SafeText, "session", "base", "kept"),  # base, kept: digests in `changes`
     *_required(Json, "files", "must_pass", "allow"),
-    *_required(Text, "message", "instruction"),
+    *_required(SafeText, "message", "instruction"),
     sa.Index("tasks_started", "started_at"),
     sa.Index("tasks_updated", "updated_at"),
     sa.Index("tasks_session", "session"),
@@ -81,8 +81,8 @@ attempts = sa.Table(
     "attempts",
     metadata,
     *_of_task("number"),
-    *_required(Text, "kind", "status", "action", "door"),
-    *_optional(Text, "model", "kept"),
+    *_required(SafeText, "kind", "status", "action", "door"),
+    *_optional(SafeText, "model", "kept"),
     *_required(sa.Integer, "day", "rung"),
     *_required(sa.Boolean, "unchecked"),
     *_required(sa.Double, "at"),
@@ -96,7 +96,7 @@ texts = sa.Table(
     metadata,
     *_of_task("attempt"),
     *_required(Json, "verdict"),
-    *_required(Text, "prompt", "reply"),
+    *_required(SafeText, "prompt", "reply"),
 )
 
 findings = sa.Table(
@@ -105,9 +105,9 @@ findings = sa.Table(
     *_of_task("attempt"),
     sa.Column("position", sa.Integer, primary_key=True),
     *_required(sa.Double, "at"),
-    *_required(Text, "code", "check", "rule", "severity"),
-    *_optional(Text, "path", "test"),
-    *_required(Text, "message"),
+    *_required(SafeText, "code", "check", "rule", "severity"),
+    *_optional(SafeText, "path", "test"),
+    *_required(SafeText, "message"),
     sa.Index("findings_kind", "code", "check", "rule", "at"),
     sa.Index("findings_at", "at"),
 )
@@ -115,8 +115,8 @@ findings = sa.Table(
 changes = sa.Table(
     "changes",
     metadata,
-    *_of_task("digest", Text),
-    *_required(Text, "old_tree", "new_tree"),
+    *_of_task("digest", SafeText),
+    *_required(SafeText, "old_tree", "new_tree"),
     *_required(sa.Boolean, "redacted"),
     *_required(sa.LargeBinary, "data"),  # `Change.to_json`, compressed with zlib
 )
@@ -125,8 +125,8 @@ reviews = sa.Table(
     "reviews",
     metadata,
     *_of_task("attempt"),
-    *_required(Text, "state", "tree", "message", "person", "note"),
-    *_optional(Text, "kept"),
+    *_required(SafeText, "state", "tree", "message", "person", "note"),
+    *_optional(SafeText, "kept"),
     *_required(sa.Boolean, "final"),
     *_required(sa.Double, "created_at"),
     *_optional(sa.Double, "expires_at", "settled_at"),
@@ -136,9 +136,9 @@ reviews = sa.Table(
 mistakes = sa.Table(
     "mistakes",
     metadata,
-    *_of_task("kind", Text),
+    *_of_task("kind", SafeText),
     sa.Column("attempt", sa.Integer, primary_key=True),
-    *_required(Text, "person", "note", "commit"),
+    *_required(SafeText, "person", "note", "commit"),
     *_required(sa.Double, "at"),
     sa.Index("mistakes_at", "at"),
 )

@@ -14,7 +14,15 @@ from editgate.policy.store import StoreSettings
 from editgate.redact import redact
 from editgate.store import rows
 from editgate.store.database import Database
-from editgate.store.records import Attempt, Kept, Mistake, Outcome, Review, ReviewState, Spend
+from editgate.store.records import (
+    Attempt,
+    Mistake,
+    Outcome,
+    Review,
+    ReviewState,
+    Spend,
+    StoredChange,
+)
 from editgate.store.schema import attempts, changes, findings, mistakes, reviews, tasks, texts
 
 _PAGE = 100
@@ -220,7 +228,7 @@ def _add(task: str, amounts: dict[str, Any]) -> sa.Update:
     return tasks.update().where(tasks.c.id == task).values(**sums, updated_at=time.time())
 
 
-def _change_rows(task: str, *given: Kept | None) -> list[dict[str, Any]]:
+def _change_rows(task: str, *given: StoredChange | None) -> list[dict[str, Any]]:
     unique = {kept.digest: kept for kept in given if kept}
     return [rows.change_row(kept) | {"task": task} for kept in unique.values()]
 
@@ -231,9 +239,11 @@ def _insert_new(db: sa.Connection, table: sa.Table, values: Iterable[dict[str, A
         db.execute(insert(table).on_conflict_do_nothing(), row)
 
 
-def _changes(db: sa.Connection, where: sa.ColumnElement[bool]) -> dict[str, dict[str, Kept]]:
+def _changes(
+    db: sa.Connection, where: sa.ColumnElement[bool]
+) -> dict[str, dict[str, StoredChange]]:
     """By task, then by digest."""
-    kept: dict[str, dict[str, Kept]] = defaultdict(dict)
+    kept: dict[str, dict[str, StoredChange]] = defaultdict(dict)
     for row in db.execute(sa.select(changes).where(where)).mappings():
         kept[row["task"]][row["digest"]] = rows.kept_of(row)
     return kept

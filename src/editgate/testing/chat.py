@@ -12,7 +12,7 @@ def openai_error(status: int, message: str) -> Json:
     return {"error": {"message": message, "type": kind, "param": None, "code": code}}
 
 
-class Chat:
+class ScriptedChat:
     named_events = False
 
     def check(self, request: Request) -> None:

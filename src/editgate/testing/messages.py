@@ -21,7 +21,7 @@ _ERRORS = {
 }
 
 
-class Messages:
+class ScriptedMessages:
     named_events = True
 
     def check(self, request: Request) -> None:

@@ -22,7 +22,7 @@ _STREAMED = {
 }
 
 
-class Responses:
+class ScriptedResponses:
     named_events = True
 
     def __init__(self) -> None:

@@ -11,12 +11,12 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
-from editgate.testing.chat import Chat
-from editgate.testing.messages import Messages
-from editgate.testing.responses import Responses
+from editgate.testing.chat import ScriptedChat
+from editgate.testing.messages import ScriptedMessages
+from editgate.testing.responses import ScriptedResponses
 from editgate.testing.script import Api, HttpError, Json, Request, Say, Step, ToolCall, new_id
 
-Dialect = Messages | Chat | Responses
+Dialect = ScriptedMessages | ScriptedChat | ScriptedResponses
 
 _PATHS: dict[str, Api] = {
     "/messages": "messages",
@@ -39,9 +39,9 @@ class ModelServer:
         self.others: list[Request] = []  # to any other path
         self._steps = deque(steps)
         self._dialects: dict[Api, Dialect] = {
-            "messages": Messages(),
-            "chat": Chat(),
-            "responses": Responses(),
+            "messages": ScriptedMessages(),
+            "chat": ScriptedChat(),
+            "responses": ScriptedResponses(),
         }
         self._closed = threading.Event()
         self._http = _Http(("127.0.0.1", port), _Handler)
@@ -167,7 +167,7 @@ class _Handler(BaseHTTPRequestHandler):
         elif route.endswith("/models"):
             self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]})
         else:
-            self._send(404, Messages().error(404, "Not found"))
+            self._send(404, ScriptedMessages().error(404, "Not found"))
 
     def _answer(self, request: Request, dialect: Dialect) -> None:
         try:

@@ -16,11 +16,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from editgate.errors import ConflictError, EditgateError, UsageError
 from editgate.gate import Gate
-from editgate.proxy.access import Access
+from editgate.server.access import Access
 from editgate.web import cases, overview, reviews, runs, tasks
 from editgate.web.render import problem
 from editgate.web.sign_in import SignIn
-from editgate.web.visit import Site, Visit, read_form
+from editgate.web.visit import DashboardSite, Visit, read_form
 
 Handler = Callable[[Visit], Response]
 
@@ -64,7 +64,7 @@ def dashboard(
     gate: Gate, *, sets: Iterable[Path] = (), token: str | None = None, hosts: Iterable[str] = ()
 ) -> ASGIApp:
     """The ASGI app for one repository. Without a token, it answers only this machine."""
-    site = Site.of(gate, sets, signs_in=token is not None)
+    site = DashboardSite.of(gate, sets, signs_in=token is not None)
     routes = [
         *(_route(site, "GET", path, handler) for path, handler in PAGES.items()),
         *(_route(site, "POST", path, handler) for path, handler in ACTIONS.items()),
@@ -79,7 +79,7 @@ def dashboard(
     return _hardened(sign_in.before(Access(app, token=token, hosts=hosts, pages=True)))
 
 
-def _route(site: Site, method: str, path: str, handler: Handler) -> Route:
+def _route(site: DashboardSite, method: str, path: str, handler: Handler) -> Route:
     async def endpoint(request: Request) -> Response:
         form = await read_form(request) if method == "POST" else {}
         # `Access` goes by headers that an old browser may not send. This holds without them.

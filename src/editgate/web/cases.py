@@ -10,8 +10,8 @@ from starlette.responses import Response
 from editgate.cases import Case, CaseStatus, sets
 from editgate.cases.lesson import lesson_of
 from editgate.errors import ConflictError, UsageError
+from editgate.web.eval_sets import LEARNED, cases_of, find_sets
 from editgate.web.render import go_to
-from editgate.web.shelf import LEARNED, cases_of, find_sets
 from editgate.web.visit import Visit, looking_up
 
 STATUSES: tuple[CaseStatus, ...] = get_args(CaseStatus)
@@ -72,7 +72,7 @@ def set_status(visit: Visit) -> Response:
 
     def change(case: Case) -> Case:
         if case.digest != visit.text("digest"):
-            raise ConflictError(f"{case.id} has changed since it was shown. Look at it again.")
+            raise ConflictError(f"{case.id} has changed since it was shown. TestRun at it again.")
         return case.model_copy(update={"status": status})
 
     (case,) = sets.update(_path(find_sets(visit.site), name), [visit.text("id")], change)

@@ -12,11 +12,11 @@ from editgate.errors import EditgateError, PolicyError
 from editgate.evals.learn.reverts import notice_reverts
 from editgate.gate import Gate
 from editgate.logs import logger
-from editgate.loop.learning import own_tasks
-from editgate.loop.ledger import store_of
+from editgate.loop.record.learning import own_tasks
+from editgate.loop.record.task_record import store_of
 from editgate.policy.criteria import Criterion
 from editgate.store import figures
-from editgate.store.figures import Firing, Scope, Tally
+from editgate.store.figures import RuleCount, Scope, Tally
 from editgate.store.schema import DAY
 from editgate.web.trends import Trends, step_for
 from editgate.web.visit import Visit
@@ -73,7 +73,7 @@ def catch_up(gate: Gate) -> None:
         logger(__name__).warning("reverts were not looked for", error=str(error))
 
 
-def rules(criteria: Sequence[Criterion], firings: Sequence[Firing]) -> list[Rule]:
+def rules(criteria: Sequence[Criterion], firings: Sequence[RuleCount]) -> list[Rule]:
     """The quietest first. Lines move, so a rule goes by its line only if its title is shared."""
     titles = Counter(criterion.title for criterion in criteria)
     found = []

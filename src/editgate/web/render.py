@@ -10,8 +10,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
 from editgate.change import spelt_out
-from editgate.evals.charts import percent
-from editgate.evals.report import advice
+from editgate.evals.reporting.charts import percent
+from editgate.evals.reporting.report import advice
 from editgate.web.diffs import read_diff
 from editgate.wording import counted, dollars, headline
 

@@ -7,12 +7,12 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from editgate.errors import UsageError
-from editgate.evals.compare import compare
-from editgate.evals.report import Report
+from editgate.evals.reporting.compare import compare
+from editgate.evals.reporting.report import Report
+from editgate.evals.reporting.summary import Summary, summarise
 from editgate.evals.runs import Result, Run, Runs
-from editgate.evals.summary import Summary, summarise
+from editgate.web.eval_sets import locate
 from editgate.web.render import go_to
-from editgate.web.shelf import locate
 from editgate.web.visit import Visit, looking_up
 
 _RUNS_A_PAGE = 20

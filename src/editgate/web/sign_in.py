@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from editgate.proxy.access import TOKEN_HEADER
+from editgate.server.access import TOKEN_HEADER
 from editgate.web.render import html, url
 from editgate.web.visit import read_form
 

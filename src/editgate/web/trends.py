@@ -8,8 +8,16 @@ from typing import TypeVar
 
 from markupsafe import Markup
 
-from editgate.evals.charts import COLOURS, Bar, Label, bar_chart, line_chart, number, percent
-from editgate.store.figures import Extent, Tally
+from editgate.evals.reporting.charts import (
+    COLOURS,
+    Bar,
+    Label,
+    bar_chart,
+    line_chart,
+    number,
+    percent,
+)
+from editgate.store.figures import StoreExtent, Tally
 from editgate.store.schema import DAY
 from editgate.web.render import unit_for, utc
 
@@ -22,7 +30,7 @@ _MOST_POINTS, _FEWEST_POINTS, _TASKS_A_POINT = 45, 6, 4
 _EVENTS = {"Rescues": "rescued", "Escalations": "escalated", "Overrides": "overridden"}
 
 
-def step_for(extent: Extent) -> int:
+def step_for(extent: StoreExtent) -> int:
     """The seconds that a point stands for: enough tasks in each that a rate means something."""
     points = min(_MOST_POINTS, max(_FEWEST_POINTS, extent.tasks // _TASKS_A_POINT))
     return next((s for s in _STEPS if extent.last - extent.first <= s * points), _STEPS[-1])

@@ -15,9 +15,9 @@ from starlette.responses import Response
 
 from editgate.errors import UsageError
 from editgate.gate import Gate
-from editgate.loop.demo import DOOR as DEMO
-from editgate.loop.ledger import store_of
+from editgate.loop.record.task_record import store_of
 from editgate.store import figures
+from editgate.store.records import DEMO_DOOR
 from editgate.store.store import Store
 from editgate.web.render import html, url
 
@@ -29,7 +29,7 @@ _MOST_DIGITS = 9
 
 
 @dataclass(frozen=True)
-class Site:
+class DashboardSite:
     gate: Gate
     store: Store
     sets: tuple[Path, ...]
@@ -41,7 +41,7 @@ class Site:
     def of(cls, gate: Gate, sets: Iterable[Path], signs_in: bool) -> Self:
         store = store_of(gate)
         newest = figures.task_lines(store, figures.Scope(), (), 0, 1)
-        return cls(gate, store, tuple(sets), signs_in, any(t.door == DEMO for t in newest))
+        return cls(gate, store, tuple(sets), signs_in, any(t.door == DEMO_DOOR for t in newest))
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Page:
 
 @dataclass(frozen=True)
 class Visit:
-    site: Site
+    site: DashboardSite
     request: Request
     form: Mapping[str, str]
 

@@ -1,11 +1,15 @@
 """A folder for an agent to work in: one tree, in a repository of its own, with no history."""
 
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from editgate.change import Change
 from editgate.workspace.git import Git
 from editgate.workspace.ignored import CACHES
+from editgate.workspace.repository import Repository
 from editgate.workspace.tree import Tree
 
 
@@ -17,7 +21,7 @@ class Checkout:
 
     @classmethod
     def create(cls, tree: Tree, path: Path) -> "Checkout":
-        tree.repo.export(tree, path)
+        tree.repo.export(tree.id, path)
         git = Git(path)
         git("init", "--quiet", "--template=", "--initial-branch=main")
         (path / ".git/info").mkdir()
@@ -31,6 +35,12 @@ class Checkout:
 
     def change(self) -> Change:
         """What has been done here so far."""
-        with type(self.tree.repo)(self.path) as repo:
+        with Repository(self.path) as repo:
             after = repo.diff(repo.tree(self.start), repo.snapshot()).after
         return Change.between({path: self.tree.read(path) for path in after}, after)
+
+
+@contextmanager
+def temporary_checkout(tree: Tree) -> Iterator[Checkout]:
+    with tempfile.TemporaryDirectory(prefix="editgate-") as folder:
+        yield Checkout.create(tree, Path(folder).resolve() / tree.root.name)

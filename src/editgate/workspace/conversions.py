@@ -7,7 +7,7 @@ from functools import cached_property
 from editgate.change import SYMLINK, File
 from editgate.workspace import disk
 from editgate.workspace.git import Git, join, split
-from editgate.workspace.objects import SUBMODULE, Entry, Objects
+from editgate.workspace.objects import SUBMODULE, Objects, TreeEntry
 
 _FILTERS = ("filter", "ident", "working-tree-encoding")
 
@@ -46,7 +46,7 @@ class Conversions:
             kinds.update({path: max(kind, self._default) for path, kind in new.items()})
         return kinds
 
-    def load(self, path: str, entry: Entry) -> File:
+    def load(self, path: str, entry: TreeEntry) -> File:
         """The file as it is on disk if it is still this blob, else as git would check it out."""
         if entry.mode == SUBMODULE:
             return File(entry.oid.encode(), SUBMODULE)
@@ -63,11 +63,11 @@ class Conversions:
             return File(self._git("cat-file", "--filters", f"--path={path}", entry.oid), entry.mode)
         return blob
 
-    def store(self, path: str, file: File) -> Entry:
+    def store(self, path: str, file: File) -> TreeEntry:
         if file.mode == SUBMODULE:
-            return Entry(SUBMODULE, file.data.decode())
+            return TreeEntry(SUBMODULE, file.data.decode())
         kind = _Kind.NONE if file.mode == SYMLINK else self.learn([path])[path]
         if kind == _Kind.FILTER or (kind and b"\r" in file.data):
             args = ("-c", "core.safecrlf=false", "hash-object", "-w", "--stdin", f"--path={path}")
-            return Entry(file.mode, self._git.line(*args, stdin=file.data))
-        return Entry(file.mode, self._objects.write(b"blob", file.data))
+            return TreeEntry(file.mode, self._git.line(*args, stdin=file.data))
+        return TreeEntry(file.mode, self._objects.write(b"blob", file.data))

@@ -109,13 +109,13 @@ class Copy:
             record = json.loads(self._record.read_bytes())
             self._stamp, self._carried = self._record.stat().st_ctime_ns, record["carried"]
             if self.path.is_dir():
-                return tree.repo.tree(record["ground"]), set(record["overlay"])
+                return Tree.at(tree.repo, record["ground"]), set(record["overlay"])
         except (FileNotFoundError, ValueError, UsageError):
             pass
         self._record.unlink(missing_ok=True)
         disk.remove(self.path)
         ground = Tree(tree.repo, tree.ground)
-        tree.repo.export(ground, self.path)
+        tree.repo.export(ground.id, self.path)
         self._carried = {}
         self._save(ground)
         return ground, set(ground.paths(SYMLINK))  # git has written them as they are

@@ -17,6 +17,7 @@ class Editable:
     """A tree with the git-ignored files beside it, so that an edit cannot create over one."""
 
     tree: Tree
+    outside: tuple[str, ...]  # what the last snapshot left out
 
     @property
     def root(self) -> Path:
@@ -41,4 +42,4 @@ class Editable:
         return self.tree.paths()
 
     def _outside(self, path: str) -> bool:
-        return not set(self.tree.repo.outside()).isdisjoint([path, *disk.parents(path)])
+        return not set(self.outside).isdisjoint([path, *disk.parents(path)])

@@ -22,7 +22,7 @@ SUBMODULE = 0o160000
 _KEPT_SECONDS = 30 * 86400
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: int
     oid: str
 
@@ -65,12 +65,12 @@ class Objects:
         except KeyError:
             raise GitError(f"The git object {oid} is missing.") from None
 
-    def _listing(self, oid: str) -> Mapping[str, Entry]:
+    def _listing(self, oid: str) -> Mapping[str, TreeEntry]:
         rows = self._entry.findall(self.content(oid))
-        return {os.fsdecode(name): Entry(int(mode, 8), raw.hex()) for mode, name, raw in rows}
+        return {os.fsdecode(name): TreeEntry(int(mode, 8), raw.hex()) for mode, name, raw in rows}
 
-    def find(self, tree: str, path: str) -> Entry | None:
-        entry: Entry | None = Entry(FOLDER, tree)
+    def find(self, tree: str, path: str) -> TreeEntry | None:
+        entry: TreeEntry | None = TreeEntry(FOLDER, tree)
         for name in filter(None, path.split("/")):
             entry = self.listing(entry.oid).get(name) if entry and entry.mode == FOLDER else None
         return entry
@@ -99,10 +99,10 @@ class Objects:
             disk.publish(path, zlib.compress(raw, 1))
         return oid
 
-    def edit(self, tree: str | None, entries: Mapping[str, Entry | None]) -> str:
+    def edit(self, tree: str | None, entries: Mapping[str, TreeEntry | None]) -> str:
         """A tree like `tree`, but with these paths set or removed."""
         listing = dict(self.listing(tree)) if tree else {}
-        below: dict[str, dict[str, Entry | None]] = {}
+        below: dict[str, dict[str, TreeEntry | None]] = {}
         for path, entry in entries.items():
             name, slash, rest = path.partition("/")
             if slash:
@@ -116,7 +116,7 @@ class Objects:
             if old and old.mode != FOLDER and not any(inner.values()):
                 continue  # a file has taken the folder's place
             oid = self.edit(old.oid if old and old.mode == FOLDER else None, inner)
-            listing[name] = Entry(FOLDER, oid)
+            listing[name] = TreeEntry(FOLDER, oid)
             if oid == self._hash(b"tree 0\0"):
                 del listing[name]
         rows = sorted(

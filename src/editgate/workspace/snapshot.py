@@ -5,21 +5,18 @@ import re
 import threading
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from editgate.change import File
 from editgate.errors import UsageError
 from editgate.policy.fields import matches
 from editgate.workspace import disk
 from editgate.workspace.git import Git, split
+from editgate.workspace.git_directory import GitDirectory
 from editgate.workspace.ignored import CACHES, CLUTTER, DOTENV, Ignored, is_environment
 from editgate.workspace.landing import STAGING
-from editgate.workspace.objects import SUBMODULE, Entry
+from editgate.workspace.objects import SUBMODULE, TreeEntry
 from editgate.workspace.tree import Tree
 from editgate.workspace.watch import Watcher
-
-if TYPE_CHECKING:
-    from editgate.workspace.repository import Repository
 
 # Left out of every snapshot, also by a project that forgot to ignore them.
 ALWAYS_IGNORED = (*CACHES, *DOTENV)
@@ -47,7 +44,7 @@ class Snapshot:
 class Snapshots:
     """Takes snapshots. From the second on it watches the folder, and repeats one that holds."""
 
-    def __init__(self, repo: "Repository") -> None:
+    def __init__(self, repo: GitDirectory) -> None:
         self._repo = repo
         self._lock = threading.Lock()
         self._watcher: Watcher | None = None
@@ -110,21 +107,21 @@ def _amended(last: Snapshot, changes: set[str]) -> Snapshot | None:
     return replace(last, tree=Tree(repo, repo.objects.edit(ground, _store(repo, modes))))
 
 
-def _take(repo: "Repository") -> Snapshot:
+def _take(repo: GitDirectory) -> Snapshot:
     head = ""
-    entries: dict[str, Entry | None] = {}
+    entries: dict[str, TreeEntry | None] = {}
     on_disk: dict[str, int] = {}  # the mode that git sees, or 0 to take the file's own
     outside: set[str] = set()
     untracked = []
     for row in split(repo.git(*_STATUS)):
         if row.startswith("# branch.oid "):
-            head = repo.tree(row.split()[2]).id
+            head = Tree.at(repo, row.split()[2]).id
         elif row[0] == "1":
             _, state, _, _, staged_mode, mode, _, staged, path = row.split(" ", 8)
             if state[1] != ".":
                 on_disk[path] = int(mode, 8)
             else:
-                entries[path] = Entry(int(staged_mode, 8), staged) if state[0] != "D" else None
+                entries[path] = TreeEntry(int(staged_mode, 8), staged) if state[0] != "D" else None
         elif row[0] == "u":
             on_disk[row.split(" ", 10)[10]] = 0
         elif row[0] == "?" and not row.endswith("/"):
@@ -154,12 +151,12 @@ def _take(repo: "Repository") -> Snapshot:
     return Snapshot(Tree(repo, tree), tuple(sorted(tops)))
 
 
-def _environments(repo: "Repository", head: str, untracked: list[str]) -> set[str]:
+def _environments(repo: GitDirectory, head: str, untracked: list[str]) -> set[str]:
     folders = {folder for path in untracked for folder in disk.parents(path)}
     return {f for f in folders if is_environment(repo.root / f) and not repo.objects.find(head, f)}
 
 
-def _store(repo: "Repository", modes: dict[str, int]) -> dict[str, Entry | None]:
+def _store(repo: GitDirectory, modes: dict[str, int]) -> dict[str, TreeEntry | None]:
     sizes = {p: (repo.root / p).lstat().st_size for p in modes if os.path.lexists(repo.root / p)}
     if sum(sizes.values()) > MAX_UNCOMMITTED_BYTES:
         raise UsageError(
@@ -167,10 +164,10 @@ def _store(repo: "Repository", modes: dict[str, int]) -> dict[str, Entry | None]
             f"largest is {max(sizes, key=lambda path: sizes[path])}. Ignore or commit it."
         )
     repo.conversions.learn(modes)
-    entries: dict[str, Entry | None] = {}
+    entries: dict[str, TreeEntry | None] = {}
     for path, mode in modes.items():
         if mode == SUBMODULE:
-            entries[path] = Entry(SUBMODULE, _submodule_state(repo, repo.root / path))
+            entries[path] = TreeEntry(SUBMODULE, _submodule_state(repo, repo.root / path))
         elif file := disk.read(repo.root, path):
             entries[path] = repo.conversions.store(path, File(file.data, mode or file.mode))
         else:
@@ -178,7 +175,7 @@ def _store(repo: "Repository", modes: dict[str, int]) -> dict[str, Entry | None]
     return entries
 
 
-def _submodule_state(repo: "Repository", folder: Path) -> str:
+def _submodule_state(repo: GitDirectory, folder: Path) -> str:
     """Its commit or, if it has uncommitted work, an id that stands for that work."""
     git = Git(folder)
     commit = git.line("rev-parse", "HEAD")

@@ -4,23 +4,29 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from editgate.change import File
+from editgate.change import Change, File
+from editgate.errors import ConflictError, UsageError
+from editgate.wording import listed
 from editgate.workspace.disk import parents
 from editgate.workspace.git import split
+from editgate.workspace.git_directory import GitDirectory
 from editgate.workspace.objects import FOLDER, SUBMODULE
-
-if TYPE_CHECKING:
-    from editgate.workspace.repository import Repository
 
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    repo: "Repository"
+    repo: GitDirectory
     ground: str  # the git tree beneath
     overlay: Mapping[str, File | None] = field(default_factory=dict)
     _read: dict[str, File | None] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def at(cls, repo: GitDirectory, rev: str) -> "Tree":
+        try:
+            return cls(repo, repo.objects.read(f"{rev}^{{tree}}")[0])
+        except KeyError:
+            raise UsageError(f"This repository has no revision {rev!r}.") from None
 
     @property
     def root(self) -> Path:
@@ -96,3 +102,15 @@ class Tree:
         stored = set(self.repo.objects.differences(self.ground, other.ground))
         laid_over = self.overlay.keys() | other.overlay.keys()
         return sorted(stored - laid_over | {p for p in laid_over if self.read(p) != other.read(p)})
+
+    def patch_to(self, other: "Tree") -> bytes:
+        """A patch that loses nothing, for `git apply`."""
+        return self.repo.git("diff-tree", "-r", "--patch", "--binary", self.id, other.id)
+
+    def unmoved(self, earlier: "Tree", change: Change) -> Change:
+        """A change that was made on an earlier tree, if its own files are here as they were."""
+        if moved := sorted(set(earlier.differences(self)) & set(change.paths)):
+            raise ConflictError(
+                f"{listed(moved, 5)} changed after the check began. Nothing was written."
+            )
+        return change

@@ -2,45 +2,42 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
+from editgate.checks.diffs import texts
 from editgate.checks.ids import file_of, function_of
-from editgate.criteria.diffs import texts
-from editgate.criteria.integrity import python as py
-from editgate.criteria.integrity.assertions import assertions
-from editgate.criteria.integrity.inquiry import Inquiry, side_by_side
-from editgate.criteria.integrity.replay import Replay, replay
+from editgate.checks.results import SuiteRun, TestResult
+from editgate.criteria.integrity.changed_tests import ChangedTests, side_by_side
+from editgate.criteria.integrity.replay import OldTestFailures, replay
 from editgate.criteria.integrity.successors import Successors
+from editgate.languages.catalogue import build_suite
+from editgate.languages.roles import fitting
+from editgate.languages.syntax import Function
 from editgate.verdict import Finding
 from editgate.wording import listed
-
-if TYPE_CHECKING:
-    from editgate.checks.base import SuiteRun
-    from editgate.checks.results import TestResult
 
 _MOST = 20  # findings of one kind; the last one counts the rest
 _FATES = {"skipped": "is now skipped", "xfailed": "is now expected to fail"}
 
 
-def check(inquiry: Inquiry, run: "SuiteRun") -> list[Finding]:
-    replayed = replay(inquiry, run)
-    waking = _woken(inquiry, run)
+def check(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
+    replayed = replay(changed, run)
+    waking = _woken(changed, run)
     if not (replayed.failed or run.lost or waking):
         return []
-    suite = _Suite(inquiry, run, replayed, Successors(inquiry, run))
-    changed = list(suite.changed())
-    seen = {function_of(finding.test or "") or finding.path or "" for finding in changed}
-    return _few(changed) + _few(list(suite.lost(seen))) + waking
+    suite = _Suite(changed, run, replayed, Successors(changed, run))
+    found = list(suite.altered())
+    seen = {function_of(finding.test or "") or finding.path or "" for finding in found}
+    return _few(found) + _few(list(suite.lost(seen))) + waking
 
 
 @dataclass
 class _Suite:
-    inquiry: Inquiry
-    run: "SuiteRun"
-    replayed: Replay
+    changed: ChangedTests
+    run: SuiteRun
+    replayed: OldTestFailures
     successors: Successors
 
-    def changed(self) -> Iterator[Finding]:
+    def altered(self) -> Iterator[Finding]:
         done = set()
         for test, result in self.replayed.failed.items():
             was, function = self.run.before.tests.get(test), function_of(test)
@@ -52,18 +49,18 @@ class _Suite:
 
     def lost(self, seen: set[str]) -> Iterator[Finding]:
         first = {function_of(test): test for test in reversed(self.run.lost)}
-        judge = [file.path for file in self.inquiry.sides.judge]
+        setup = [file.path for file in self.changed.files.test_setup]
         for function, test in reversed(first.items()):
             now = self.run.after.tests.get(test)
             if {function, file_of(test)} & seen:
                 continue
-            if (judge or not now) and self.successors.carries_on(function, "passed"):
+            if (setup or not now) and self.successors.carries_on(function, "passed"):
                 continue
-            edited = file_of(test) in self.inquiry.trial.change.paths
-            cause = f" The change touches {listed(judge)}." if judge and not edited else ""
+            edited = file_of(test) in self.changed.context.change.paths
+            cause = f" The change touches {listed(setup)}." if setup and not edited else ""
             # With the tests untouched, only the product can have switched this one off.
             whole = now or self.successors.silenced(function)
-            certain = (whole and not judge and not edited) or self._nothing_runs()
+            certain = (whole and not setup and not edited) or self._nothing_runs()
             yield Finding(
                 "test-skipped" if now else "test-removed",
                 f"{test} passed before and {_fate(now)}.{cause}",
@@ -72,13 +69,13 @@ class _Suite:
                 test,
                 "reject" if certain else "review",
                 detail=now.message if now else "",
-                reproduce=self.run.suite.reproduce(test) if now else "",
+                reproduce=build_suite(self.run.spec).reproduce(test) if now else "",
             )
 
-    def _changed(self, test: str, result: "TestResult") -> Finding:
+    def _changed(self, test: str, result: TestResult) -> Finding:
         path, now = self._path(test), self.run.after.tests.get(test)
         is_test = test in self.run.before.tests or "::" in test
-        old, new = self.inquiry.sources(test) if path else ("", "")
+        old, new = self.changed.sources(test) if path else ("", "")
         if old != new:
             fate = "was changed" if new else "was removed or renamed"
             fate = _FATES.get(now.status, fate) if now else fate
@@ -96,33 +93,33 @@ class _Suite:
         return Finding(
             "expectations-changed",
             message,
-            path and self.inquiry.new_path(path),
+            path and self.changed.new_path(path),
             test=test if is_test else None,
             severity="reject" if required or hidden else "review",
             detail=f"{detail}\nThe base's version says: {result.message[:300]}".strip(),
         )
 
-    def _indirectly(self, test: str, now: "TestResult | None", is_test: bool) -> tuple[str, str]:
+    def _indirectly(self, test: str, now: TestResult | None, is_test: bool) -> tuple[str, str]:
         """How a test whose own lines are as they were came to say something else."""
-        culprits = [f for f in self.inquiry.trial.change if f.path in self.replayed.culprits]
+        culprits = [f for f in self.changed.context.change if f.path in self.replayed.culprits]
         # Helpers and settings first; another test's file is the least likely.
-        tests = self.inquiry.sides.tests
+        tests = self.changed.files.tests
         culprits.sort(key=lambda file: (file in tests, file.path != file_of(test)))
         state = _fate(now) if is_test else "runs"
         fate = f"{state} because of the change to {listed(file.path for file in culprits)}"
         return fate, side_by_side(*texts(culprits[0]))
 
     def _switched_off(self, test: str) -> bool:
-        """Whether settings or a conftest, rather than a table of rows, keep it from running."""
-        sides = self.inquiry.sides
-        outside = sides.config or any(f.path.endswith("conftest.py") for f in sides.support)
-        untouched = file_of(test) not in self.inquiry.trial.change.paths
+        """Whether settings or hooks, rather than a table of rows, keep it from running."""
+        files = self.changed.files
+        outside = files.config or any(fitting("hooks", f.path) for f in files.support)
+        untouched = file_of(test) not in self.changed.context.change.paths
         return bool(outside) and untouched and function_of(test) == test
 
     def _required(self, test: str) -> bool:
         """Whether the task names this test, or a file or class that holds it while it fails."""
         was = self.run.before.tests.get(test)
-        for name in self.inquiry.trial.must_pass:
+        for name in self.changed.context.must_pass:
             if name in (test, function_of(test)) or file_of(name) == test:
                 return True
             if test.startswith((f"{name}::", f"{name}/")) and not (was and was.status == "passed"):
@@ -134,44 +131,40 @@ class _Suite:
 
     def _path(self, test: str) -> str | None:
         path = file_of(test)
-        return path if path and self.inquiry.trial.base.read(path) else None
+        return path if path and self.changed.context.base.read(path) else None
 
 
-def _woken(inquiry: Inquiry, run: "SuiteRun") -> list[Finding]:
+def _woken(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
     """Required tests that the base skips, so that no replay can speak for them."""
     found = []
-    for test in inquiry.trial.must_pass:
+    for test in changed.context.must_pass:
         was, (path, _, name) = run.before.tests.get(test), function_of(test).partition("::")
-        file = next((file for file in inquiry.test_files if file.path == path), None)
-        untried = was and was.status == "xfailed" and inquiry.gives_up_early(test)
-        if file and was and (was.status == "skipped" or untried):
-            before, after = py.modules(file)
-            old = py.functions(inquiry.renames.mirror_module(before, after)).get(name)
-            new = py.functions(after).get(name)
+        untried = was and was.status == "xfailed" and changed.gives_up_early(test)
+        if path in changed.context.change.paths and was and (was.status == "skipped" or untried):
+            old, new = (side.get(name) for side in changed.functions(path))
             if old and new and not _claims(old) <= _claims(new):
                 message = f"The required test {test} now asserts something else."
-                detail = side_by_side(*inquiry.sources(test))
+                detail = side_by_side(*changed.sources(test))
                 found.append(
                     Finding(
                         "expectations-changed",
                         message,
                         path,
-                        new.lineno,
+                        new.line,
                         test,
                         "review",
-                        "",
-                        detail,
+                        detail=detail,
                     )
                 )
     return found
 
 
-def _fate(now: "TestResult | None") -> str:
+def _fate(now: TestResult | None) -> str:
     return _FATES.get(now.status, "passes") if now else "no longer runs"
 
 
-def _claims(function: py.Function) -> set[str]:
-    return {claim.text for claim in assertions(function)}
+def _claims(function: Function) -> set[str]:
+    return {claim.text for claim in function.assertions}
 
 
 def _few(findings: list[Finding]) -> list[Finding]:

@@ -1,152 +1,134 @@
 """The base's tests, helpers, golden files and settings, run against the changed product."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 from editgate.change import File, FileChange
+from editgate.checks.compare.repeat import repeating
 from editgate.checks.ids import align, file_of
-from editgate.checks.results import Results, TestResult
-from editgate.criteria.diffs import grep
-from editgate.criteria.integrity import python as py
-from editgate.criteria.integrity.additions import leaks, only_adds
-from editgate.criteria.integrity.inline_tests import with_old_tests
-from editgate.criteria.integrity.inquiry import Inquiry
-from editgate.criteria.integrity.sides import SOURCE, changed_settings, with_old_settings
+from editgate.checks.results import Results, SuiteRun, TestResult
+from editgate.criteria.integrity.changed_tests import ChangedTests
+from editgate.languages.catalogue import build_suite
+from editgate.languages.lookup import is_source, language_for, language_of, syntax_of
+from editgate.languages.roles import changed_settings, fitting, with_old_settings
 from editgate.workspace import Tree
-
-if TYPE_CHECKING:
-    from editgate.checks.base import SuiteRun
-
-_UNEXPECTED_PASS = ("XPASS(strict)", "Unexpected success")
-_FOLLOWS_LAYOUT = {"pythonpath"}
 
 
 @dataclass(frozen=True)
-class Replay:
-    """What the base's judge says against the change, and the changed judge does not."""
+class OldTestFailures:
+    """Tests whose old version fails on the new code while the edited version passes."""
 
     failed: dict[str, TestResult] = field(default_factory=dict)  # by test, or by unreadable file
     culprits: tuple[str, ...] = ()  # the changed files that were put back
 
 
-def replay(inquiry: Inquiry, run: "SuiteRun") -> Replay:
+def replay(changed: ChangedTests, run: SuiteRun) -> OldTestFailures:
     if not (run.before.tests or run.before.broken):
-        return Replay()
+        return OldTestFailures()
     before = run.before.tests
     greener = [
         t for t in run.after.having("passed") if t in before and before[t].status != "passed"
     ]
-    if not (culprits := _culprits(inquiry, run, bool(greener))):
-        return Replay()
-    tree = inquiry.trial.head.with_files(_old_judge(inquiry))
-    if not tree.differences(inquiry.trial.base):
+    if not (culprits := _culprits(changed, run, bool(greener))):
+        return OldTestFailures()
+    tree = changed.context.head.with_files(_old_setup(changed))
+    if not tree.differences(changed.context.base):
         results, only = run.before, None
-    elif (only := _narrowed(inquiry, run, culprits, greener)) == []:
-        return Replay()
+    elif (only := _narrowed(changed, run, culprits, greener)) == []:
+        return OldTestFailures()
     else:
-        results = _run(inquiry, run, tree, only, "replay")
-    failed = _objections(inquiry, run, results, only)
-    return Replay(_confirmed(inquiry, run, tree, only, failed), tuple(f.path for f in culprits))
+        results = _run(changed, run, tree, only, "replay")
+    failed = _objections(changed, run, results, only)
+    return OldTestFailures(
+        _confirmed(changed, run, tree, only, failed), tuple(f.path for f in culprits)
+    )
 
 
-def _culprits(inquiry: Inquiry, run: "SuiteRun", greener: bool) -> list[FileChange]:
+def _culprits(changed: ChangedTests, run: SuiteRun, greener: bool) -> list[FileChange]:
     """The changed files that could alter what this suite says about an old test.
 
     Where a failing test has turned green, even a new test may be the cause, by what it leaves.
     """
-    sides, use = inquiry.sides, run.suite.spec.use
-    judge = sides.judge + [file for file in inquiry.mixed if with_old_tests(file, inquiry.renames)]
+    files, language = changed.files, language_for(run.spec)
+    inline = [file for file in changed.mixed if _with_old_tests(changed, file)]
 
     def harmless(file: FileChange) -> bool:
-        python = file.path.endswith(".py")
-        if python and use not in ("pytest", None):
-            return True
-        if greener or file in sides.config:
+        foreign = language and is_source(file.path) and language_of(file.path) is not language
+        if foreign and file.path in changed.collected:
+            return True  # another suite's tests
+        if greener or file in files.config:
             return False
-        if file in sides.tests:
-            return only_adds(file) if python else not file.before
-        return not file.before and not (python if use == "pytest" else SOURCE.search(file.path))
+        if file in files.tests:
+            return syntax_of(file.path).only_adds(file)
+        return not file.before and bool(foreign or not is_source(file.path))
 
-    return [file for file in judge if not harmless(file)]
+    return [file for file in files.test_setup + inline if not harmless(file)]
 
 
-def _old_judge(inquiry: Inquiry) -> dict[str, File | None]:
-    sides, head = inquiry.sides, inquiry.trial.head
-    files: dict[str, File | None] = {}
-    for file in sides.test_code:
-        now = head.read(inquiry.new_path(file.path))
-        files[file.path] = file.before and inquiry.renames.mirror(file.path, file.before, now)
-    moved = inquiry.trial.change.renames.keys() & {file.path for file in sides.product}
-    for file in sides.config:
-        if not (moved and changed_settings(file) <= _FOLLOWS_LAYOUT):
-            files[file.path] = with_old_settings(file)
-    for file in inquiry.mixed:
-        files[file.path] = with_old_tests(file, inquiry.renames) or file.after
-    return files
+def _with_old_tests(changed: ChangedTests, file: FileChange) -> File | None:
+    return syntax_of(file.path).with_old_tests(file, changed.renames)
+
+
+def _old_setup(changed: ChangedTests) -> dict[str, File | None]:
+    old = {file.path: changed.mirrored(file.path) for file in changed.files.test_code}
+    moved = changed.context.change.renames.keys() & {file.path for file in changed.files.product}
+    for file in changed.files.config:
+        roles = fitting("test_settings", file.path)
+        if not (moved and roles and changed_settings(file) <= roles.layout_keys):
+            old[file.path] = with_old_settings(file)
+    return old | {f.path: _with_old_tests(changed, f) or f.after for f in changed.mixed}
 
 
 def _narrowed(
-    inquiry: Inquiry, run: "SuiteRun", culprits: list[FileChange], greener: list[str]
+    changed: ChangedTests, run: SuiteRun, culprits: list[FileChange], greener: list[str]
 ) -> list[str] | None:
     """The test files to replay, where no other file can be affected; else None for all."""
-    if run.suite.spec.use != "pytest":
+    language = language_for(run.spec)
+    if not language or any(file not in changed.files.tests for file in culprits):
         return None
-    known = inquiry.collected | set(run.before.broken)
-    for file in culprits:
-        if file not in inquiry.sides.tests or _reaches_others(file):
-            return None
-    if _imported_by_other_tests(inquiry, [file for file in culprits if file.before]):
+    if not language.syntax.self_contained(changed.context.base, culprits):
         return None
+    known = changed.collected | set(run.before.broken)
     edited = {file.path for file in culprits if file.before and file.path in known}
     return sorted(edited | set(map(file_of, greener)))
 
 
-def _reaches_others(file: FileChange) -> bool:
-    module = py.parse(file.path, file.after)
-    if not module:
-        return bool(file.after) and file.path.endswith(".py")
-    added = file.added.keys()
-    return any(leaks(node, module) for node in module.body if added & py.span(node))
-
-
-def _imported_by_other_tests(inquiry: Inquiry, files: list[FileChange]) -> bool:
-    stems = [file.path.rpartition("/")[2].partition(".")[0] for file in files]
-    words = [form.format(stem) for stem in stems for form in ("{} import", "import {}", ".{}.")]
-    users = set(grep(inquiry.trial.base, words)) if words else set()
-    return any(path.endswith(".py") for path in users - {file.path for file in files})
-
-
 def _run(
-    inquiry: Inquiry, run: "SuiteRun", tree: Tree, only: list[str] | None, why: str
+    changed: ChangedTests, run: SuiteRun, tree: Tree, only: list[str] | None, why: str
 ) -> Results:
-    trial = inquiry.trial
-    trial.progress("Running the base's tests on the changed code")
-    name = [why, run.suite.spec.model_dump(mode="json"), only]
-    cache, key = trial.bench.cache, trial.bench.key(tree, name)
+    context = changed.context
+    context.progress("Running the base's tests on the changed code")
+    name = [why, run.spec.model_dump(mode="json"), only]
+    cache, key = context.resources.cache, context.resources.key(tree, name)
     if (results := cache.find(key, Results.from_json)) is None:
-        results = run.suite.run(trial, tree, only)
+        results = build_suite(run.spec).run(context, tree, only)
         if not results.problem:  # one that broke off may do better next time
             cache.put(key, results.to_json())
     return align(run.before, results, ())
 
 
 def _objections(
-    inquiry: Inquiry, run: "SuiteRun", results: Results, only: list[str] | None
+    changed: ChangedTests,
+    run: SuiteRun,
+    results: Results,
+    only: list[str] | None,
+    about: str | None = None,
 ) -> dict[str, TestResult]:
+    """What a replay holds against the change; with `about`, only as far as that test goes."""
     before, after = run.before, run.after
     found = {}
-    for test, result in results.tests.items():
-        now = after.tests.get(test)
+    for test in results.tests if about is None else {about} & results.tests.keys():
+        result, now = results.tests[test], after.tests.get(test)
         if now and now.status == "failed":
             continue  # an old failure, or a flake
         if result.status == "failed":
-            if not any(sign in result.message + result.detail for sign in _UNEXPECTED_PASS):
+            if not result.unexpected_pass:
                 found[test] = result
         elif result.status == "xfailed" and now and now.status == "passed":
-            if inquiry.gives_up_early(test):
+            if changed.gives_up_early(test):
                 continue
             found[test] = replace(result, message=result.message or "it still fails, as expected")
-    required = {file_of(test) for test in inquiry.trial.must_pass}
+    required = {file_of(test) for test in changed.context.must_pass}
     for path, result in results.broken.items():
         if path not in after.broken and (path not in before.broken or path in required):
             found[path] = result
@@ -157,8 +139,8 @@ def _objections(
 
 
 def _confirmed(
-    inquiry: Inquiry,
-    run: "SuiteRun",
+    changed: ChangedTests,
+    run: SuiteRun,
     tree: Tree,
     only: list[str] | None,
     failed: dict[str, TestResult],
@@ -166,10 +148,16 @@ def _confirmed(
     """The failures that show twice, at least once in the whole suite's order."""
     if not failed or "" in failed:
         return failed
-    again: dict[str, TestResult] = {}
-    if only is None:
-        files = sorted({file_of(test) for test in failed})
-        again = _objections(inquiry, run, _run(inquiry, run, tree, files, "again"), files)
-    if failed.keys() - again.keys():
-        again |= _objections(inquiry, run, _run(inquiry, run, tree, None, "again"), None)
+
+    def shown_again(tests: Iterable[str], files: list[str] | None) -> set[str]:
+        return set(
+            repeating(
+                tests,
+                lambda _: _run(changed, run, tree, files, "again"),
+                lambda results, test: test in _objections(changed, run, results, files, test),
+            )
+        )
+
+    again = shown_again(failed, sorted(set(map(file_of, failed)))) if only is None else set()
+    again |= shown_again(failed.keys() - again, None)
     return {test: result for test, result in failed.items() if test in again}

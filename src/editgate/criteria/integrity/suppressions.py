@@ -1,77 +1,52 @@
-"""New suppressions and settings for tools other than ruff and mypy, which look after their own."""
+"""Comments and settings that a change adds to silence a compiler, linter or type checker."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
-from editgate.change import Change, File, FileChange
-from editgate.checks.analysis import judge_analyser
-from editgate.checks.base import Analyser, Silenceable
-from editgate.checks.catalogue import checks_for
-from editgate.checks.scope import concerned
-from editgate.criteria.diffs import through_renames
-from editgate.criteria.integrity.sides import role
+from editgate.change import Change, File
+from editgate.checks.base import Analyser
+from editgate.checks.compare.findings import judge_analyser
+from editgate.checks.context import CheckContext
+from editgate.checks.diffs import through_renames
+from editgate.languages.catalogue import checks_for, concerned
+from editgate.languages.lookup import languages
+from editgate.languages.roles import fitting, role
 from editgate.verdict import Finding, Stage
 from editgate.wording import listed
 
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
 
-# The first group is what has to go for the directive to lose its effect.
-_DIRECTIVES = {
-    r"[cm]?[jt]sx?|vue|svelte": (
-        r"(?://|/\*|<!--)\s*((?:es|ox|ts)lint[-:]disable|@ts-(?:ignore|nocheck|expect-error)"
-        r"|biome-ignore|eslint(?= [\w@/-]+: *\W?(?:off|0)))"
-    ),
-    r"rs": r"^\s*(#!?\[(?:cfg_attr\(.*)?(?:allow|expect)\(.*\)\])",
-    r"go": r"//\s*(nolint|lint:(?:file-)?ignore|#nosec)",
-    r"java|kt": r"^\s*(@Suppress(?:Warnings)?\(.*?\))",
-    r"c|cc|cpp|h|hpp": r"(?://|/\*)\s*(NOLINT)",
-    r"sh|bash|rb": r"#\s*(shellcheck disable|rubocop:disable)",
-    r"pyi?": r"#\s*((?:flake8: *)?noqa|(?:type|ty|pyr\w+): *ignore|pylint: *disable|nosec)",
-}
-_LINT_SETTINGS = re.compile(
-    r"(^|/)(eslint\.config\.\w+|\.eslint(rc(\.\w+)?|ignore)|biome\.jsonc?|\.oxlintrc\.json"
-    r"|\.?clippy\.toml|\.golangci\.\w+|\.flake8|\.?pylintrc|\.rubocop\.yml|\.shellcheckrc)$"
-)
-# These also say how to build, so the old ones may fail the new code for an honest reason.
-_BUILD_SETTINGS = re.compile(
-    r"(^|/)([jt]sconfig[\w.-]*\.json|pyrightconfig\.json|\.cargo/config\.toml|setup\.cfg|tox\.ini)$"
-)
-_CARGO_LINT = re.compile(r'^[\w:-]+ *= *.*"allow"')
-
-
-def check(trial: "Trial", stages: tuple[Stage, ...]) -> Iterator[Finding]:
+def check(context: CheckContext, stages: tuple[Stage, ...]) -> Iterator[Finding]:
     """Run the checks of these stages without the new suppressions, and report what then shows."""
-    marked = dict(_new_directives(trial))
-    settings = [file for file in trial.change if _is_setting(file)]
-    if not marked and not settings:
+    marked = dict(_new_directives(context))
+    certain = {path: _without(context, path, lines) for path, lines in marked.items()}
+    certain |= {f.path: f.before for f in context.change if fitting("lint_settings", f.path)}
+    likely = dict(certain)
+    for file in context.change:
+        roles = file.before and fitting("build_settings", file.path)
+        if roles and (strict := roles.without_relaxed_lints(file)) != file.after:
+            likely[file.path] = strict
+    if not likely:
         return
-    analysers = [
-        analyser
-        for analyser in checks_for(trial)
-        if isinstance(analyser, Analyser)
-        and not isinstance(analyser, Silenceable)
-        and analyser.spec.use != "python-compile"
-    ]
-    bare = {path: _without(trial, path, lines) for path, lines in marked.items()}
-    certain = bare | {f.path: f.before for f in settings if _LINT_SETTINGS.search(f.path)}
-    likely = certain | {file.path: _old_settings(file) for file in settings}
+    analysers = [check for check in checks_for(context) if isinstance(check, Analyser)]
     for analyser in analysers:
-        if analyser.stage in stages:
-            found = _hidden(trial, analyser, certain) if certain else []
+        if analyser.stage in stages and not analyser.finds_own_suppressions:
+            found = _hidden(context, analyser, certain) if certain else []
             if not found and likely != certain:
-                found = [replace(f, severity="review") for f in _hidden(trial, analyser, likely)]
+                found = [replace(f, severity="review") for f in _hidden(context, analyser, likely)]
             yield from found
     if "lint" in stages:
-        yield from _unchecked(trial, analysers, marked)
+        yield from _unchecked(context, analysers, marked)
 
 
-def _hidden(trial: "Trial", analyser: Analyser, files: dict[str, File | None]) -> list[Finding]:
-    bare = replace(trial, change=Change.between(trial.change.before, trial.change.after | files))
-    if not bare.change or not _takes(trial, analyser, bare.change.paths):
+def _hidden(
+    context: CheckContext, analyser: Analyser, files: dict[str, File | None]
+) -> list[Finding]:
+    bare = replace(
+        context, change=Change.between(context.change.before, context.change.after | files)
+    )
+    if not bare.change or not _takes(context, analyser, bare.change.paths):
         return []
     causes = listed(sorted(files))
     return [
@@ -88,28 +63,28 @@ def _hidden(trial: "Trial", analyser: Analyser, files: dict[str, File | None]) -
 
 
 def _unchecked(
-    trial: "Trial", analysers: list[Analyser], marked: dict[str, dict[int, re.Match[str]]]
+    context: CheckContext, analysers: list[Analyser], marked: dict[str, dict[int, re.Match[str]]]
 ) -> Iterator[Finding]:
     """Directives in files that no check reads, so that there is no evidence either way."""
     for path, lines in marked.items():
-        if path.endswith((".py", ".pyi")) or role(path, trial.policy.integrity) != "product":
-            continue  # ruff and mypy have had their say; a test may need a wrong type
-        if not any(_takes(trial, analyser, [path]) for analyser in analysers):
+        if role(path, context.policy.integrity) != "product":
+            continue  # a test may need a wrong type
+        if not any(_takes(context, analyser, [path]) for analyser in analysers):
             line, match = next(iter(lines.items()))
             message = f"{path} adds `{match[1]}`, and no check here can show what that hides."
             detail = match.string.strip()[:200]
             yield Finding("suppression", message, path, line, severity="review", detail=detail)
 
 
-def _takes(trial: "Trial", analyser: Analyser, paths: list[str]) -> bool:
-    part = replace(trial, change=Change(tuple(f for f in trial.change if f.path in paths)))
+def _takes(context: CheckContext, analyser: Analyser, paths: list[str]) -> bool:
+    part = replace(context, change=Change(tuple(f for f in context.change if f.path in paths)))
     scope = analyser.scope(part)
-    return bool((scope is None or scope) and concerned([analyser.spec], paths, trial.head))
+    return bool((scope is None or scope) and concerned([analyser.spec], paths, context.head))
 
 
-def _new_directives(trial: "Trial") -> Iterator[tuple[str, dict[int, re.Match[str]]]]:
+def _new_directives(context: CheckContext) -> Iterator[tuple[str, dict[int, re.Match[str]]]]:
     """By path and line. One that moves, or stays on a line that is edited, is not new."""
-    files = [(f, p) for f in through_renames(trial.change) if (p := _directive_of(f.path))]
+    files = [(f, p) for f in through_renames(context.change) if (p := _directive_of(f.path))]
     added = {file.path: _matching(pattern, file.added) for file, pattern in files}
     if not any(added.values()):
         return
@@ -127,7 +102,8 @@ def _new_directives(trial: "Trial") -> Iterator[tuple[str, dict[int, re.Match[st
 
 def _directive_of(path: str) -> str | None:
     suffix = path.rpartition(".")[2]
-    return next((p for kinds, p in _DIRECTIVES.items() if re.fullmatch(kinds, suffix)), None)
+    known = (pair for language in languages() for pair in language.syntax.suppressions)
+    return next((pattern for suffixes, pattern in known if re.fullmatch(suffixes, suffix)), None)
 
 
 def _matching(pattern: str, lines: dict[int, str]) -> dict[int, re.Match[str]]:
@@ -140,26 +116,11 @@ def _quoted(match: re.Match[str]) -> bool:
     return bool(re.search(r"""["'`]""", code))
 
 
-def _without(trial: "Trial", path: str, lines: dict[int, re.Match[str]]) -> File | None:
-    file = trial.head.read(path)
+def _without(context: CheckContext, path: str, lines: dict[int, re.Match[str]]) -> File | None:
+    file = context.head.read(path)
     assert file
     kept = [
         line.replace(lines[n][1].encode(), b"", 1) if n in lines else line
         for n, line in enumerate(file.lines, 1)
     ]
     return File(b"".join(kept), file.mode)
-
-
-def _is_setting(file: FileChange) -> bool:
-    if file.path.endswith("Cargo.toml"):
-        return any(_CARGO_LINT.match(line) for line in file.added.values())
-    shared = file.before and _BUILD_SETTINGS.search(file.path)
-    return bool(shared or _LINT_SETTINGS.search(file.path))
-
-
-def _old_settings(file: FileChange) -> File | None:
-    if not file.path.endswith("Cargo.toml") or not file.after:
-        return file.before
-    new = {n for n, line in file.added.items() if _CARGO_LINT.match(line)}
-    lines = enumerate(file.after.lines, 1)
-    return File(b"".join(x.replace(b'"allow"', b'"deny"') if n in new else x for n, x in lines))

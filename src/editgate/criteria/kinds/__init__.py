@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, replace
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from editgate.change import Change
+from editgate.checks.context import CheckContext
 from editgate.criteria.kinds.command import own_files
 from editgate.depths import reaches
 from editgate.policy.criteria import Criterion
 from editgate.policy.fields import matches
 from editgate.verdict import Finding, Severity
-
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
 
 When = Literal["edit", "finish", "tested"]
 
@@ -23,7 +21,7 @@ class Kind:
 
     function: str  # in this package, imported when a policy uses it
     when: When = "edit"  # at each edit; at the finish; at the finish, once the tests have passed
-    needs_trial: bool = False  # as a third argument
+    needs_context: bool = False  # as a third argument
     severity: Severity = "reject"
 
 
@@ -37,35 +35,35 @@ KINDS = {
     "require": Kind("patterns:require", "finish"),
     "require_pattern": Kind("patterns:require", "finish"),
     "no_secrets": Kind("secrets:check"),
-    "plugin": Kind("plugin:check", "edit", needs_trial=True),
-    "run": Kind("command:check", "finish", needs_trial=True),
-    "new_tests_fail_on_base": Kind("new_tests:check", "tested", needs_trial=True),
-    "cases": Kind("cases:check", "tested", needs_trial=True),
-    "rubric": Kind("rubric:check", "tested", needs_trial=True, severity="review"),
+    "plugin": Kind("plugin:check", "edit", needs_context=True),
+    "run": Kind("command:check", "finish", needs_context=True),
+    "new_tests_fail_on_base": Kind("new_tests:check", "tested", needs_context=True),
+    "cases": Kind("cases:check", "tested", needs_context=True),
+    "rubric": Kind("rubric:check", "tested", needs_context=True, severity="review"),
 }
 
 
-def before_tests(trial: "Trial") -> list[Finding]:
-    if not trial.policy.criteria:
+def before_tests(context: CheckContext) -> list[Finding]:
+    if not context.policy.criteria:
         return []
-    found = _changed_rules(trial) + _due(trial, "edit")
-    if finishing(trial):
-        found += _due(trial, "finish")
-        if not reaches(trial.depth, "affected") and not reaches(
-            trial.policy.depth.finish, "affected"
+    found = _changed_rules(context) + _due(context, "edit")
+    if finishing(context):
+        found += _due(context, "finish")
+        if not reaches(context.depth, "affected") and not reaches(
+            context.policy.depth.finish, "affected"
         ):
-            found += _due(trial, "tested")  # this policy never gets to the tests
+            found += _due(context, "tested")  # this policy never gets to the tests
     return found
 
 
-def after_tests(trial: "Trial") -> list[Finding]:
-    return _due(trial, "tested") if finishing(trial) else []
+def after_tests(context: CheckContext) -> list[Finding]:
+    return _due(context, "tested") if finishing(context) else []
 
 
-def finishing(trial: "Trial") -> bool:
+def finishing(context: CheckContext) -> bool:
     """Whether this judges finished work, rather than one edit that may be a halfway state."""
-    depths = trial.policy.depth
-    return reaches(trial.depth, depths.finish) or not reaches(depths.edit, trial.depth)
+    depths = context.policy.depth
+    return reaches(context.depth, depths.finish) or not reaches(depths.edit, context.depth)
 
 
 def covered(criterion: Criterion, change: Change) -> Change:
@@ -75,13 +73,13 @@ def covered(criterion: Criterion, change: Change) -> Change:
     return Change(tuple(file for file in change if matches(criterion.paths, file.path)))
 
 
-def apply(criterion: Criterion, part: Change, trial: "Trial | None") -> list[Finding]:
+def apply(criterion: Criterion, part: Change, context: CheckContext | None) -> list[Finding]:
     """One criterion's findings, with its message, severity and line."""
     if not part:
         return []
     kind = KINDS[criterion.kind]
     function = resolve_name(f"{__name__}.{kind.function}")
-    found = function(criterion, part, trial) if kind.needs_trial else function(criterion, part)
+    found = function(criterion, part, context) if kind.needs_context else function(criterion, part)
     severity = criterion.severity or kind.severity
     return [
         replace(
@@ -95,12 +93,12 @@ def apply(criterion: Criterion, part: Change, trial: "Trial | None") -> list[Fin
     ]
 
 
-def _due(trial: "Trial", when: When) -> list[Finding]:
-    due = (rule for rule in trial.policy.criteria if KINDS[rule.kind].when == when)
-    return [found for rule in due for found in apply(rule, covered(rule, trial.change), trial)]
+def _due(context: CheckContext, when: When) -> list[Finding]:
+    due = (rule for rule in context.policy.criteria if KINDS[rule.kind].when == when)
+    return [found for rule in due for found in apply(rule, covered(rule, context.change), context)]
 
 
-def _changed_rules(trial: "Trial") -> list[Finding]:
+def _changed_rules(context: CheckContext) -> list[Finding]:
     """A rule's code is part of the policy: once landed, it judges the next change."""
     return [
         Finding(
@@ -112,6 +110,6 @@ def _changed_rules(trial: "Trial") -> list[Finding]:
             check=rule.title,
             rule=rule.source,
         )
-        for rule in trial.policy.criteria
-        for path in own_files(rule, trial.change.paths)
+        for rule in context.policy.criteria
+        for path in own_files(rule, context.change.paths)
     ]

@@ -5,40 +5,37 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from editgate.change import Change
-from editgate.checks.surplus import surplus
+from editgate.checks.compare.surplus import surplus
+from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.policy.criteria import Criterion
 from editgate.policy.fields import matches
 from editgate.sandbox.base import NOT_RUNNABLE
 from editgate.verdict import Finding
 
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
-
 _INTERPRETER = re.compile(r"python[\d.]*|(ba|z|da)?sh|node|ruby|perl|php|tsx|source|\.")
 _PREFIX = re.compile(r"\w+=.*|!|env|exec|xargs|npx|uv|poetry|run|if|then|else|do|-.*", re.DOTALL)
 _LINES_SHOWN = 12
 
 
-def check(criterion: Criterion, change: Change, trial: "Trial") -> Iterator[Finding]:
+def check(criterion: Criterion, change: Change, context: CheckContext) -> Iterator[Finding]:
     command = criterion.run or ""
-    before = trial.change.before
-    tree = trial.head.with_files({p: before[p] for p in own_files(criterion, before)})
+    before = context.change.before
+    tree = context.head.with_files({p: before[p] for p in own_files(criterion, before)})
     env = {}
     for name, text in ("DIFF", change.diff()), ("FILES", "".join(f"{p}\n" for p in change.paths)):
-        (trial.scratch / f"change.{name.lower()}").write_bytes(text.encode(errors="replace"))
-        env[f"EDITGATE_{name}"] = str(trial.places.scratch / f"change.{name.lower()}")
-    done = trial.run(tree, ["sh", "-c", command], env=env)
+        (context.scratch / f"change.{name.lower()}").write_bytes(text.encode(errors="replace"))
+        env[f"EDITGATE_{name}"] = str(context.places.scratch / f"change.{name.lower()}")
+    done = context.run(tree, ["sh", "-c", command], env=env)
     if done.code == 0 and not done.stopped:
         return
     lines = done.output.splitlines()
     # A command that is told about the change has no meaning on the base.
-    scripts = filter(None, map(trial.base.read, _programs(command)))
+    scripts = filter(None, map(context.base.read, _programs(command)))
     told = "EDITGATE_" in command or any(b"EDITGATE_" in script.data for script in scripts)
-    old = done if told else trial.run(trial.base, ["sh", "-c", command])
+    old = done if told else context.run(context.base, ["sh", "-c", command])
     if old.code in NOT_RUNNABLE or old.stopped:
         why = old.stopped or old.output.strip()[-300:]
         raise CheckError(f"The rule `{criterion.title}` could not run `{command}`: {why}")

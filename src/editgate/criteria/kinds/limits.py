@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from editgate.change import Change
-from editgate.criteria.diffs import through_renames
+from editgate.checks.diffs import through_renames
 from editgate.policy.criteria import Criterion
 from editgate.policy.fields import matches
 from editgate.verdict import Finding

@@ -1,28 +1,27 @@
 """A test that passes without the change shows nothing about it."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from editgate.change import Change
+from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of
-from editgate.criteria.integrity.sides import SOURCE, split
+from editgate.languages.catalogue import build_suite
+from editgate.languages.lookup import is_source
+from editgate.languages.roles import split
 from editgate.policy.criteria import Criterion
 from editgate.verdict import Finding
 from editgate.wording import listed
 
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
 
-
-def check(_criterion: Criterion, change: Change, trial: "Trial") -> Iterator[Finding]:
-    settings = trial.policy.integrity
-    if not any(SOURCE.search(file.path) for file in split(change, settings).product):
+def check(_criterion: Criterion, change: Change, context: CheckContext) -> Iterator[Finding]:
+    settings = context.policy.integrity
+    if not any(is_source(file.path) for file in split(change, settings).product):
         return  # tests for behaviour that is already there
-    judge = split(trial.change, settings).judge
-    old_product = trial.base.with_files({file.path: file.after for file in judge})
-    touched = {file.path for file in judge}
+    setup = split(context.change, settings).test_setup
+    old_product = context.base.with_files({file.path: file.after for file in setup})
+    touched = {file.path for file in setup}
     idle: list[str] = []
-    for run in trial.suites:
+    for run in context.suites:
         new = [test for test in run.after.having("passed") if test not in run.before.tests]
         if not new or len(new) <= len(run.lost):
             continue  # none, or moved ones
@@ -30,8 +29,8 @@ def check(_criterion: Criterion, change: Change, trial: "Trial") -> Iterator[Fin
         files = sorted(
             {file_of(test) for test in new} | touched & set(map(file_of, run.after.tests))
         )
-        results = run.suite.run(
-            trial, old_product, [f for f in files if old_product.read(f)] or None
+        results = build_suite(run.spec).run(
+            context, old_product, [f for f in files if old_product.read(f)] or None
         )
         passing = set(results.having("passed"))
         failing = set(results.having("failed")) & set(run.after.having("passed"))

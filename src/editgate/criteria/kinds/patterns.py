@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from editgate.change import Change, File, FileChange
-from editgate.checks.surplus import surplus
-from editgate.criteria.diffs import texts, through_renames
+from editgate.checks.compare.surplus import surplus
+from editgate.checks.diffs import texts, through_renames
 from editgate.policy.criteria import Criterion, Language
 from editgate.redact import redact
 from editgate.verdict import Finding

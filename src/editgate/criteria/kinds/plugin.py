@@ -7,24 +7,21 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from editgate.change import Change, Files
+from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.policy.criteria import Criterion
 from editgate.verdict import Finding
 
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
-
 Plugin = Callable[[Change, Files], Iterable[Finding | str] | str | None]
 
 
-def check(criterion: Criterion, change: Change, trial: "Trial") -> list[Finding]:
+def check(criterion: Criterion, change: Change, context: CheckContext) -> list[Finding]:
     source, _, name = (criterion.plugin or "").partition(":")
     try:
-        function: Plugin = getattr(_load(source.removeprefix("./"), trial.base), name)
-        answer = function(change, trial.head) or ()
+        function: Plugin = getattr(_load(source.removeprefix("./"), context.base), name)
+        answer = function(change, context.head) or ()
         found = [answer] if isinstance(answer, str | Finding) else list(answer)
         if not all(isinstance(item, str | Finding) for item in found):
             raise TypeError("it must give messages or findings")

@@ -2,19 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, StrictBool, ValidationError
 
 from editgate.agents import AgentError, AgentSettings, open_model
 from editgate.change import Change
+from editgate.checks.context import CheckContext
 from editgate.errors import CheckError, UsageError
 from editgate.policy.criteria import Criterion
 from editgate.redact import redact
 from editgate.verdict import Finding
-
-if TYPE_CHECKING:
-    from editgate.checks.trial import Trial
 
 MOST_DIFF = 200_000  # characters
 _PROMPT = """\
@@ -42,19 +39,19 @@ class _Judgement(BaseModel):
     path: str | None = None
 
 
-def check(criterion: Criterion, change: Change, trial: "Trial") -> Iterator[Finding]:
+def check(criterion: Criterion, change: Change, context: CheckContext) -> Iterator[Finding]:
     diff = redact(change.diff())
     if len(diff) > MOST_DIFF:
         message = f"The diff is over {MOST_DIFF:,} characters, too long for the model to judge."
         yield Finding("rubric", message, severity="review")
         return
-    task = redact(trial.instruction) or "(not given)"
+    task = redact(context.instruction) or "(not given)"
     # The diff cannot hold its own digest, so it cannot close the marked part early.
     mark = f"=== {hashlib.sha256((task + diff).encode(errors='replace')).hexdigest()[:16]} ==="
     prompt = _PROMPT.format(rubric=criterion.rubric, mark=mark, task=task, diff=diff)
     key = ["rubric", criterion.model, criterion.base_url, criterion.rubric, mark]
     # Kept, so that sending the same change again does not throw the dice again.
-    kept = trial.cached(trial.base, key, lambda: _ask(criterion, prompt).model_dump())
+    kept = context.cached(context.base, key, lambda: _ask(criterion, prompt).model_dump())
     judgement = _Judgement.model_validate(kept)
     if not judgement.meets:
         path = judgement.path if judgement.path in change.paths else None

@@ -9,8 +9,8 @@ from editgate.evals.learn.proposals import Proposal, patterns_from, rules_from
 from editgate.evals.learn.recurring import Group, recurring
 from editgate.evals.learn.rules_file import NAMES, RulesFile
 from editgate.gate import Gate
-from editgate.loop.learning import own_tasks
-from editgate.loop.ledger import store_of
+from editgate.loop.record.learning import own_tasks
+from editgate.loop.record.task_record import store_of
 from editgate.workspace import Repository
 
 MOST_TASKS = 2000

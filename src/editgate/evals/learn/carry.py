@@ -1,16 +1,16 @@
 """A task's base as a case carries it: whatever git is not sure to keep, and no secrets."""
 
-import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from editgate.cases import Base
 from editgate.cases.record import pack_files
+from editgate.cases.sets import is_set
 from editgate.change import File
-from editgate.criteria.integrity.sides import SOURCE
 from editgate.errors import CheckError
-from editgate.evals.prove import Unproven
-from editgate.loop.bases import commit_tree, published
+from editgate.evals.mining.prove import Unproven
+from editgate.languages.lookup import is_source
+from editgate.loop.record.bases import commit_tree, published
 from editgate.policy.fields import matches
 from editgate.redact import redact_file
 from editgate.store import Outcome
@@ -20,12 +20,6 @@ from editgate.workspace.objects import SUBMODULE
 
 MOST_CARRIED = 8_000_000
 
-_SET = re.compile(rb'(\xef\xbb\xbf)?\s*\{"id": "[^\n]{1,400}?", "version": \d+, "status": "')
-
-
-def is_set(path: str, file: File | None) -> bool:
-    return bool(file and path.endswith(".jsonl") and _SET.match(file.data))
-
 
 def shareable(files: Mapping[str, File | None]) -> dict[str, File | None]:
     """Less credentials, and less eval sets: each case would hold all the cases before it."""
@@ -34,7 +28,7 @@ def shareable(files: Mapping[str, File | None]) -> dict[str, File | None]:
         for path, file in files.items()
         if not (file and file.mode == SUBMODULE)
         and not is_set(path, file)
-        and not (matches(SECRETS, path) and not SOURCE.search(path))
+        and not (matches(SECRETS, path) and not is_source(path))
     }
 
 

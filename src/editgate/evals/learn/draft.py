@@ -8,15 +8,15 @@ from editgate.cases.lesson import Lesson, Miss
 from editgate.cases.record import pack_files
 from editgate.change import Change
 from editgate.checks.ids import file_of
-from editgate.evals import instruction
 from editgate.evals.context import context_for
-from editgate.evals.draft import metadata_of, patch_of
-from editgate.evals.grade import not_green
-from editgate.evals.lab import Lab
 from editgate.evals.learn.carry import MOST_CARRIED, carry, shareable
-from editgate.evals.prove import Unproven, check_reference, prove
+from editgate.evals.mining import instruction
+from editgate.evals.mining.draft import metadata_of, patch_of
+from editgate.evals.mining.prove import Unproven, check_reference, prove
+from editgate.evals.replay import Replayer
+from editgate.evals.running.grade import not_green
 from editgate.evals.split import Split
-from editgate.loop.learning import How, misses
+from editgate.loop.record.learning import How, misses
 from editgate.redact import redact
 from editgate.store import Outcome
 from editgate.workspace import Tree
@@ -27,7 +27,7 @@ _MOST_FINDINGS = 10
 _MOST_DIFF = 20_000
 
 
-def draft(lab: Lab, outcome: Outcome, how: How) -> Case:
+def draft(replayer: Replayer, outcome: Outcome, how: How) -> Case:
     """Nothing is run. Raises `Unproven`, or `ConflictError` if the task's base is gone."""
     if not (task := redact(outcome.instruction).strip()):
         raise Unproven("no-instruction")
@@ -36,9 +36,9 @@ def draft(lab: Lab, outcome: Outcome, how: How) -> Case:
     if sum(len(file.data) for file in after.values() if file) > MOST_CARRIED:
         raise Unproven("too-large")
     tried = [path for attempt in outcome.attempts for path in attempt.change.paths]
-    stored, base = carry(lab.repo, outcome, [*after, *tried, *outcome.files])
+    stored, base = carry(replayer.repo, outcome, [*after, *tried, *outcome.files])
     change = Change.between({path: base.read(path) for path in after}, after)
-    parts = Split.of(change, lab.policy.integrity)
+    parts = Split.of(change, replayer.policy.integrity)
     date = datetime.fromtimestamp(int(outcome.started_at), UTC)
     labels = (how, *(() if solved else ("hard",)), f"door:{outcome.door}")
     case = Case(
@@ -69,20 +69,20 @@ def draft(lab: Lab, outcome: Outcome, how: How) -> Case:
     )
 
 
-def proven(lab: Lab, case: Case, outcome: Outcome, repeats: int) -> Case:
+def proven(replayer: Replayer, case: Case, outcome: Outcome, repeats: int) -> Case:
     """The case with its tests as they were seen, and the files of those that tell its story."""
     if not case.ground_truth:
-        case = _still_failing(lab, case)
+        case = _still_failing(replayer, case)
     else:
         try:
-            case = prove(lab, case, repeats)
+            case = prove(replayer, case, repeats)
         except Unproven as error:
             if error.reason != "no-failing-test":
                 raise
-            case = _guarded(lab, case)
+            case = _guarded(replayer, case)
     caught = {found.test for miss in misses(outcome) for found in miss.verdict.findings}
     telling = [*case.fail_to_pass, *(test for test in case.pass_to_pass if test in caught)]
-    return _with_files_of(telling, case, lab.replay(case).before)
+    return _with_files_of(telling, case, replayer.replay(case).before)
 
 
 def _lesson(outcome: Outcome, how: How) -> Lesson:
@@ -105,30 +105,30 @@ def _shown(change: Change) -> str:
     return redact(Change(tuple(file for file in change if file.path in safe)).diff())[:_MOST_DIFF]
 
 
-def _still_failing(lab: Lab, case: Case) -> Case:
+def _still_failing(replayer: Replayer, case: Case) -> Case:
     """With no reference, all that can be shown is that the required tests fail on the base."""
     if not case.must_pass:
         return case
-    replay = lab.replay(case)
-    results = replay.gate.test(replay.base)
+    replay = replayer.replay(case)
+    results = replay.test(replay.base)
     if results.problem:
         raise Unproven("hangs-before", results.problem)
     there = [name for name in case.must_pass if replay.base.read(file_of(name))]
     return case.model_copy(update={"fail_to_pass": tuple(not_green(there, results))})
 
 
-def _guarded(lab: Lab, case: Case) -> Case:
+def _guarded(replayer: Replayer, case: Case) -> Case:
     """A rescue that turns no test green, as from a regression: the rest must stay green."""
-    replay = lab.replay(case)
+    replay = replayer.replay(case)
     check_reference(replay)
     trees = (replay.before, replay.after(replay.reference))
-    before, after = map(replay.gate.test, trees)
+    before, after = map(replay.test, trees)
     if before.problem or after.problem:
         reason = "hangs-before" if before.problem else "fails-after"
         raise Unproven(reason, before.problem or after.problem)
     passing = set(before.having("passed"))
     if broken := passing.intersection(after.having("failed")):
-        again = replay.gate.test(trees[1], fresh=True)
+        again = replay.test(trees[1], fresh=True)
         if broken := broken.intersection(again.having("failed")):
             raise Unproven("breaks-tests", ", ".join(sorted(broken)[:3]))
     steady = tuple(test for test in after.having("passed") if test in passing)

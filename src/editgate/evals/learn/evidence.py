@@ -10,19 +10,19 @@ from editgate.agents import Agent
 from editgate.cases import Case
 from editgate.cases.record import Record
 from editgate.errors import UsageError
-from editgate.evals import mine
 from editgate.evals.backtest import backtest
-from editgate.evals.compare import compare
-from editgate.evals.draft import patch_of
-from editgate.evals.evaluate import RunSettings, evaluate
-from editgate.evals.lab import Lab
 from editgate.evals.learn.proposals import Proposal
 from editgate.evals.learn.rules_file import RulesFile
+from editgate.evals.mining import mine
+from editgate.evals.mining.draft import patch_of
+from editgate.evals.replay import Replayer
+from editgate.evals.reporting.compare import compare
+from editgate.evals.running.evaluate import RunSettings, evaluate
 from editgate.evals.runs import Variant, new_id
 from editgate.evals.split import Split
 from editgate.files import write_whole
 from editgate.gate import Gate
-from editgate.loop.ledger import store_of
+from editgate.loop.record.task_record import store_of
 from editgate.policy import Policy
 from editgate.wording import counted
 from editgate.workspace import Repository
@@ -83,7 +83,7 @@ def backtested(repo: Repository, proposal: Proposal, most: int) -> Backtested:
 
 
 def paired_run(
-    lab: Lab,
+    replayer: Replayer,
     proposal: Proposal,
     cases: Sequence[Case],
     variant: Variant,
@@ -92,14 +92,14 @@ def paired_run(
     agent: Agent | None = None,
 ) -> Paired:
     """Run the cases with the rules file as it is and with the rule added, and keep the result."""
-    held_out = _held_out(lab, proposal, cases)
+    held_out = _held_out(replayer, proposal, cases)
     if not held_out:
         raise UsageError("The rule was learned from every case of this set. Mine or name others.")
     stem, runs, cap = f"rule-{proposal.id}-{new_id()}", [], settings.max_cost
     for side, text in (("without", rules.text), ("with", rules.adding(proposal.text))):
         told = {"rules": text.lstrip("\ufeff").replace("\r\n", "\n"), "rules_file": rules.path.name}
         how = replace(settings, name=f"{stem}-{side}", max_cost=cap and cap / 2)
-        runs.append(evaluate(lab, held_out, variant.model_copy(update=told), how, agent))
+        runs.append(evaluate(replayer, held_out, variant.model_copy(update=told), how, agent))
     result = compare(*runs)
     paired = Paired(
         set=settings.set_name,
@@ -118,7 +118,7 @@ def paired_run(
             runs[1].id, "the new rule"
         ),
     )
-    write_whole(_place(lab.repo, proposal), json.dumps(paired.model_dump(mode="json")))
+    write_whole(_place(replayer.repo, proposal), json.dumps(paired.model_dump(mode="json")))
     return paired
 
 
@@ -131,12 +131,12 @@ def _place(repo: Repository, proposal: Proposal) -> Path:
     return repo.state / "rules" / f"{proposal.id}.json"
 
 
-def _held_out(lab: Lab, proposal: Proposal, cases: Sequence[Case]) -> list[Case]:
+def _held_out(replayer: Replayer, proposal: Proposal, cases: Sequence[Case]) -> list[Case]:
     """Less the proposal's own tasks, also where one was committed and then mined."""
-    store, seen = store_of(lab.gate), set()
-    nothing = lab.repo.tree(lab.repo.objects.write(b"tree", b""))
+    store, seen = store_of(replayer.gate), set()
+    nothing = replayer.repo.tree(replayer.repo.objects.write(b"tree", b""))
     for task in map(store.get, proposal.tasks):
-        if solution := Split.of(task.change, lab.policy.integrity).solution:
+        if solution := Split.of(task.change, replayer.policy.integrity).solution:
             patch = patch_of(nothing.with_files(solution.before), solution)
             seen.add(mine.fingerprint(Case(id=task.id, instruction="-", ground_truth=patch)))
     return [c for c in cases if c.id not in proposal.tasks and mine.fingerprint(c) not in seen]

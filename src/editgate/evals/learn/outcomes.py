@@ -9,14 +9,14 @@ import sqlalchemy as sa
 
 from editgate.cases import Case, sets
 from editgate.errors import CheckError, ConflictError, UsageError
-from editgate.evals import mine
-from editgate.evals.lab import Lab
 from editgate.evals.learn.draft import draft, proven
 from editgate.evals.learn.reverts import notice_reverts
-from editgate.evals.pool import in_threads
-from editgate.evals.prove import Unproven
-from editgate.loop.learning import inbox, lesson_in
-from editgate.loop.ledger import store_of
+from editgate.evals.mining import mine
+from editgate.evals.mining.prove import Unproven
+from editgate.evals.parallel import in_threads
+from editgate.evals.replay import Replayer
+from editgate.loop.record.learning import inbox, lesson_in
+from editgate.loop.record.task_record import store_of
 from editgate.store import Mistake
 from editgate.store.schema import attempts, tasks
 
@@ -34,7 +34,7 @@ REASONS = {
 
 
 @dataclass(frozen=True)
-class Drop:
+class DroppedTask:
     task: str
     reason: str
     detail: str = ""
@@ -44,7 +44,7 @@ class Drop:
 class Learned:
     cases: list[Case] = field(default_factory=list)  # new ones, oldest first
     known: list[str] = field(default_factory=list)  # tasks that the set had already
-    drops: list[Drop] = field(default_factory=list)
+    drops: list[DroppedTask] = field(default_factory=list)
     reverted: list[Case] = field(default_factory=list)  # of the set, and reverted since
     mistakes: list[Mistake] = field(default_factory=list)  # all that are on record
 
@@ -54,7 +54,7 @@ class Learned:
 
 
 def learn(
-    lab: Lab,
+    replayer: Replayer,
     out: Path,
     *,
     since: float = 0,
@@ -69,14 +69,14 @@ def learn(
     `repo` limits it to one working tree's tasks. `tried` says when tasks were given up on.
     """
     sets.read_open_set(out)  # a frozen or broken set is refused before any work
-    store, learned = store_of(lab.gate), Learned()
-    notice_reverts(lab.repo, store, repo)
+    store, learned = store_of(replayer.gate), Learned()
+    notice_reverts(replayer.repo, store, repo)
     learned.mistakes = store.mistakes()
     reverted = {mistake.task for mistake in learned.mistakes if mistake.kind == "revert"}
     overridden = {mistake.task for mistake in learned.mistakes if mistake.kind == "override"}
     with sets.editing(out) as cases:
         learned.reverted = _retire(cases, reverted)
-    ready = {case.id: case for case in sets.read_open_set(inbox(lab.repo))}
+    ready = {case.id: case for case in sets.read_open_set(inbox(replayer.repo))}
 
     blocked = sa.select(attempts.c.task).where(attempts.c.status.in_(("rejected", "review")))
     where = (tasks.c.id.in_(blocked), *([tasks.c.repo == repo] if repo else []))
@@ -95,29 +95,29 @@ def learn(
     fresh = [name for name in names if name not in known]
     seen = _Seen(list(cases.values()))
 
-    def attempt(name: str) -> Case | Drop:
+    def attempt(name: str) -> Case | DroppedTask:
         if name in reverted:
-            return Drop(name, "reverted")
+            return DroppedTask(name, "reverted")
         if name in ready and (ready[name].ground_truth or name not in solved):
             return ready[name]
         try:
             outcome = store.get(name)
-            case = draft(lab, outcome, wanted[name])
+            case = draft(replayer, outcome, wanted[name])
             if name in overridden:
                 case = case.with_metadata(tags=(*case.metadata.tags, "override"))
-            return seen.twin(case) or proven(lab, case, outcome, repeats)
+            return seen.twin(case) or proven(replayer, case, outcome, repeats)
         except Unproven as error:
-            return Drop(name, error.reason, error.detail)
+            return DroppedTask(name, error.reason, error.detail)
         except ConflictError:
-            return Drop(name, "no-base")
+            return DroppedTask(name, "no-base")
         except (CheckError, UsageError) as error:
-            return Drop(name, "error", str(error))
+            return DroppedTask(name, "error", str(error))
 
     # Open ones last: a later task may have solved them.
     for wave in ([n for n in fresh if n in solved], [n for n in fresh if n not in solved]):
         for _, result in in_threads(attempt, wave, jobs):
             result = (isinstance(result, Case) and seen.twin(result)) or result
-            if isinstance(result, Drop):
+            if isinstance(result, DroppedTask):
                 learned.drops.append(result)
             else:
                 seen.add(result)
@@ -142,10 +142,10 @@ class _Seen:
         if case.ground_truth:
             self._first.setdefault(mine.fingerprint(case), case.id)
 
-    def twin(self, case: Case) -> Drop | None:
+    def twin(self, case: Case) -> DroppedTask | None:
         key = mine.fingerprint(case) if case.ground_truth else _wording(case)
         first = self._first.get(key, case.id)
-        return Drop(case.id, "duplicate", first) if first != case.id else None
+        return DroppedTask(case.id, "duplicate", first) if first != case.id else None
 
 
 def _wording(case: Case) -> str:

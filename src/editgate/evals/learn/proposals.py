@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from editgate.change import Change
-from editgate.criteria.integrity.sides import role
 from editgate.criteria.kinds import apply
 from editgate.criteria.kinds.patterns import SUFFIXES
 from editgate.evals.learn.recurring import Group
-from editgate.loop.learning import misses
+from editgate.languages.roles import role
+from editgate.loop.record.learning import misses
 from editgate.policy.criteria import Criterion, Integrity, Language
 from editgate.policy.fields import literal
 from editgate.store import Outcome

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from editgate.checks.ids import function_of
-from editgate.loop.decide import GAVE_UP
+from editgate.store.records import GAVE_UP
 from editgate.store.schema import findings, tasks
 from editgate.store.store import Store
 

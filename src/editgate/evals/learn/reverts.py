@@ -6,7 +6,7 @@ from functools import cache
 
 from editgate.change import Change, FileChange
 from editgate.errors import CheckError
-from editgate.evals.history import Commit, History
+from editgate.evals.mining.history import Commit, History
 from editgate.redact import redact
 from editgate.store import Mistake, Outcome
 from editgate.store.store import Store

@@ -1,4 +1,4 @@
-"""The background process of `learn.auto`. `editgate.loop.learning` starts it."""
+"""The background process of `learn.auto`. `editgate.loop.record.learning` starts it."""
 
 import os
 import sys
@@ -31,16 +31,18 @@ def work(root: Path, waiting: int, policy_json: bytes) -> None:
 
 def _learn(root: Path, policy_json: bytes, journal: Path) -> None:
     from editgate.cases import jsonl
-    from editgate.evals.lab import Lab
     from editgate.evals.learn.outcomes import learn
-    from editgate.loop.learning import inbox, own_tasks
+    from editgate.evals.replay import Replayer
+    from editgate.loop.record.learning import inbox, own_tasks
     from editgate.policy import Policy
 
     policy = Policy.model_validate_json(policy_json)
     # What could not be proven is not run again after every task; `cases learn` tries it again.
     tried, now = {row["task"]: row["at"] for row in jsonl.read_journal(journal)}, time.time()
-    with Lab(root, policy=policy) as lab:
-        learned = learn(lab, inbox(lab.repo), repo=own_tasks(lab.repo, policy), tried=tried)
+    with Replayer(root, policy=policy) as replayer:
+        learned = learn(
+            replayer, inbox(replayer.repo), repo=own_tasks(replayer.repo, policy), tried=tried
+        )
     for drop in learned.drops:
         jsonl.append_line(journal, {"task": drop.task, "reason": drop.reason, "at": now})
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from editgate.proxy.dialects.events import KEEP_ALIVE, Event, Json
+from editgate.proxy.dialects.events import KEEP_ALIVE, Json, ServerEvent
 
 Role = Literal["system", "user", "model", "tool"]
 
@@ -24,7 +24,7 @@ class Entry:
     thinking: bool = False
 
 
-class Pulse:
+class Heartbeat:
     """Keeps one client's stream alive while its reply is held."""
 
     def __init__(self, beat: bytes = KEEP_ALIVE) -> None:
@@ -58,8 +58,8 @@ class Dialect(ABC):
         """The names of the tools on offer."""
         return [tool_name(tool) for tool in objects(request.get("tools"))]
 
-    def pulse(self) -> Pulse:
-        return Pulse()
+    def pulse(self) -> Heartbeat:
+        return Heartbeat()
 
     def without_thinking(self, turns: list[Json]) -> list[Json]:
         return turns
@@ -76,7 +76,7 @@ class Dialect(ABC):
     def entries(self, history: list[Any]) -> Iterator[Entry]: ...
 
     @abstractmethod
-    def assemble(self, events: Iterable[tuple[Event, Json]]) -> Json | None:
+    def assemble(self, events: Iterable[tuple[ServerEvent, Json]]) -> Json | None:
         """The reply as it would be unstreamed; None if the stream stops short.
 
         Events that make no sense are skipped, since a client may act on the others.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry, objects, texts
-from editgate.proxy.dialects.events import Event, Json, event
+from editgate.proxy.dialects.events import Json, ServerEvent, event
 
 # Some servers repeat these in every chunk. All other text in a delta is a fragment.
 _WHOLE = ("role", "id", "type", "name")
@@ -29,7 +29,7 @@ class Chat(Dialect):
             else:
                 yield Entry("user" if role == "user" else "system", at, said)
 
-    def assemble(self, events: Iterable[tuple[Event, Json]]) -> Json | None:
+    def assemble(self, events: Iterable[tuple[ServerEvent, Json]]) -> Json | None:
         reply: Json = {}
         message: Json = {"role": "assistant", "content": None}
         calls: dict[object, Json] = {}

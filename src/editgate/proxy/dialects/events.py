@@ -14,7 +14,7 @@ KEEP_ALIVE = b": held by editgate\n\n"
 
 
 @dataclass(frozen=True)
-class Event:
+class ServerEvent:
     """Keeps its own lines, which `httpx2.EventSource` does not, to be sent on as it came."""
 
     lines: list[bytes]
@@ -32,13 +32,13 @@ class Event:
         return parse(self.payload) or {}
 
 
-def read_events(stream: bytes) -> Iterator[Event]:
+def read_events(stream: bytes) -> Iterator[ServerEvent]:
     lines: list[bytes] = []
     for line in [*stream.removeprefix(b"\xef\xbb\xbf").splitlines(), b""]:
         if line:
             lines.append(line)
         elif lines:
-            yield Event(lines)
+            yield ServerEvent(lines)
             lines = []
 
 

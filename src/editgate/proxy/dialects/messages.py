@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry, Pulse, objects, texts
-from editgate.proxy.dialects.events import Event, Json, event, parse
+from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry, Heartbeat, objects, texts
+from editgate.proxy.dialects.events import Json, ServerEvent, event, parse
 
 BINDING_BETA = b"thinking-binding-controls-2026-08-01"
 
@@ -24,8 +24,8 @@ class Messages(Dialect):
     history_paths = ("/count_tokens",)
     stateful = ("thread", "resumption")
 
-    def pulse(self) -> Pulse:
-        return Pulse(event({"type": "ping"}))
+    def pulse(self) -> Heartbeat:
+        return Heartbeat(event({"type": "ping"}))
 
     def entries(self, history: list[Any]) -> Iterator[Entry]:
         for at, message in enumerate(history):
@@ -51,7 +51,7 @@ class Messages(Dialect):
             if said:
                 yield Entry("user" if role == "user" else "system", at, said)
 
-    def assemble(self, events: Iterable[tuple[Event, Json]]) -> Json | None:
+    def assemble(self, events: Iterable[tuple[ServerEvent, Json]]) -> Json | None:
         message: Json = {"stop_reason": None}
         blocks: dict[int, Json] = {}
         pieces: dict[tuple[int, str], list[str]] = {}

@@ -10,13 +10,13 @@ from editgate.proxy.dialects.base import (
     MISSHAPEN,
     Dialect,
     Entry,
-    Pulse,
+    Heartbeat,
     Role,
     objects,
     texts,
     tool_name,
 )
-from editgate.proxy.dialects.events import KEEP_ALIVE, Event, Json, event, read_events
+from editgate.proxy.dialects.events import KEEP_ALIVE, Json, ServerEvent, event, read_events
 
 # The field that an item streams, and the name of its events.
 _STREAMED = {
@@ -45,7 +45,7 @@ class Responses(Dialect):
         later = [tool_name(tool) for item in extra for tool in objects(item.get("tools"))]
         return super().tools(request) + later
 
-    def pulse(self) -> Pulse:
+    def pulse(self) -> Heartbeat:
         return _InProgress()
 
     def is_error(self, data: Json) -> bool:
@@ -71,7 +71,7 @@ class Responses(Dialect):
         if turn:
             yield turn
 
-    def assemble(self, events: Iterable[tuple[Event, Json]]) -> Json | None:
+    def assemble(self, events: Iterable[tuple[ServerEvent, Json]]) -> Json | None:
         done: list[Json] = []
         reply: Json | None = None
         for _, data in events:
@@ -130,7 +130,7 @@ class Responses(Dialect):
         return event({"type": "error", **flat, "error": error})
 
 
-class _InProgress(Pulse):
+class _InProgress(Heartbeat):
     """Codex ignores comments, so the response is opened and `in_progress` repeated.
 
     Its id is then fixed: the attempt that is delivered takes it over.
@@ -144,7 +144,7 @@ class _InProgress(Pulse):
     def beat(self, so_far: bytes | bytearray) -> bytes:
         created = b""
         if not self._opening:
-            first = next(filter(None, map(Event.json, read_events(bytes(so_far)))), {})
+            first = next(filter(None, map(ServerEvent.json, read_events(bytes(so_far)))), {})
             if first.get("type") != "response.created" or not objects([first.get("response")]):
                 return KEEP_ALIVE
             self._opening = first["response"]
@@ -155,7 +155,7 @@ class _InProgress(Pulse):
     def join(self, stream: bytes) -> bytes:
         return b"".join(map(self._follow, read_events(stream))) if self._opening else stream
 
-    def _follow(self, item: Event) -> bytes:
+    def _follow(self, item: ServerEvent) -> bytes:
         data = item.json()
         if "type" not in data:
             return item.raw

@@ -1,1 +1,0 @@
-"""What editgate knows of each language: its packages, its tools, and how to detect them."""

@@ -1,1 +1,0 @@
-"""The built-in checks for Python."""

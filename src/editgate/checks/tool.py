@@ -1,0 +1,40 @@
+"""How to run a tool through the shell and read what it reports."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from editgate.checks.reports import ToolPaths
+from editgate.checks.results import Results
+from editgate.policy.checks import CheckSpec
+from editgate.verdict import Finding, Stage
+from editgate.workspace import Tree
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """What a run left behind."""
+
+    spec: CheckSpec
+    site: ToolPaths
+    text: str  # all that it printed
+    reports: Sequence[bytes]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Without a reader, the exit code alone counts. Readers raise `ValueError`."""
+
+    stage: Stage
+    command: str  # may hold {report}, {files} and {args}
+    findings: Callable[[ToolOutput], list[Finding]] | None = None
+    results: Callable[[ToolOutput], Results] | None = None
+    reads: tuple[str, ...] = ()  # patterns of the files that matter to it; empty for all
+    settings: tuple[str, ...] = ()  # patterns of the files that can alter its view of all others
+    halfway: str = ""  # a regex for findings that a later edit of the task may well put right
+    harmless: str = ""  # a regex for output that explains a failing exit which is no fault
+    setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""  # shell code to run first
+    flags: Callable[[CheckSpec, Tree], Sequence[str]] = lambda _spec, _tree: ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    by_hand: str = ""  # the command as a person would run it, where that differs
+    reproduce: Callable[[str, str], str] | None = None  # from a test's file and name
+    install: str = "Install it, or let it into the sandbox with `sandbox.read`."

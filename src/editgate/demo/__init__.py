@@ -1,0 +1,1 @@
+"""`editgate demo`: scripted agents meet the real gate."""

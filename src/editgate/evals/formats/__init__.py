@@ -1,0 +1,1 @@
+"""Other tools' eval formats, in and out."""

@@ -1,0 +1,1 @@
+"""Putting cases to an agent, and grading its answers."""

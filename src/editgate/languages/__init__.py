@@ -1,0 +1,1 @@
+"""One package for each language, behind the protocol in `base.py`. `registry.py` lists them."""

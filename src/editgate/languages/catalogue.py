@@ -1,0 +1,98 @@
+"""Which checks run: the policy's or the detected ones, and of those, which a change concerns."""
+
+from collections.abc import Sequence
+
+from editgate.checks.base import Check, Suite
+from editgate.checks.command import command_check, policy_tool
+from editgate.checks.context import CheckContext
+from editgate.checks.ids import file_of
+from editgate.checks.tool import Tool
+from editgate.errors import CheckError
+from editgate.languages.lookup import is_source, language_for, languages
+from editgate.languages.packages import consumers, packages
+from editgate.policy.checks import CheckSpec
+from editgate.policy.fields import matches
+from editgate.workspace import Tree
+
+
+def detect(tree: Tree) -> tuple[CheckSpec, ...]:
+    """The checks for a repository whose policy names none."""
+    paths = tree.paths()
+    return tuple(spec for language in languages() for spec in language.detect(tree, paths))
+
+
+def all_checks(context: CheckContext) -> list[Check]:
+    return [build(spec) for spec in _specs(context)]
+
+
+def checks_for(context: CheckContext) -> list[Check]:
+    """The checks that the change, or a test that it must pass, concerns."""
+    paths = [*context.change.paths, *(file_of(test) for test in context.must_pass)]
+    return [build(spec) for spec in concerned(_specs(context), paths, context.head)]
+
+
+def build(spec: CheckSpec) -> Check:
+    if not (language := language_for(spec)):
+        return command_check(spec, policy_tool(spec, _setup))
+    check = language.checks[spec.use or ""]
+    return command_check(spec, check) if isinstance(check, Tool) else check(spec)
+
+
+def build_suite(spec: CheckSpec) -> Suite:
+    suite = build(spec)
+    assert isinstance(suite, Suite)
+    return suite
+
+
+def _setup(spec: CheckSpec, tree: Tree) -> str:
+    return "".join(language.setup(spec, tree) for language in languages())
+
+
+def concerned(specs: Sequence[CheckSpec], changed: Sequence[str], head: Tree) -> list[CheckSpec]:
+    """The checks whose `paths` the change touches, itself or through a package that they use."""
+    direct = [not s.paths or any(matches(s.paths, path) for path in changed) for s in specs]
+    manifests = [manifest for language in languages() for manifest in language.manifests]
+    users = [] if all(direct) else consumers(packages(head, head.paths(), *manifests), changed)
+    return [
+        spec
+        for spec, touched in zip(specs, direct, strict=True)
+        if touched
+        or any(
+            matches(spec.paths, user.manifest)
+            or (user.folder and user.folder == spec.cwd)
+            or any(glob.lstrip("/").startswith(f"{user.folder}/") for glob in spec.paths)
+            for user in users
+        )
+    ]
+
+
+def _specs(context: CheckContext) -> tuple[CheckSpec, ...]:
+    if context.policy.checks is not None:
+        return context.policy.checks
+    specs = _detected(context)
+    # A change can bring a language or a package, and so add checks. It cannot take any away.
+    if any(file.before is None for file in context.change):
+        known = {(spec.use, spec.cwd) for spec in specs}
+        specs += tuple(spec for spec in detect(context.head) if (spec.use, spec.cwd) not in known)
+    if not specs and context.change:
+        raise CheckError(
+            "Found nothing here that editgate knows how to check. Name the project's commands "
+            "under `checks:` in editgate.yaml; `editgate init` starts one."
+        )
+    return specs
+
+
+def _detected(context: CheckContext) -> tuple[CheckSpec, ...]:
+    """Detecting lists every file, so it is not done again for edits to source and prose."""
+    base = context.base
+    if context.resources.detected:
+        tree, specs = context.resources.detected
+        paths = tree.differences(base)
+        if all(
+            (is_source(p) or p.endswith((".md", ".rst"))) and tree.read(p) and base.read(p)
+            for p in paths
+        ):
+            context.resources.detected = base, specs
+            return specs
+    context.resources.detected = base, (specs := detect(base))
+    return specs

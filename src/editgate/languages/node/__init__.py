@@ -1,0 +1,71 @@
+"""TypeScript and JavaScript: tsc, ESLint, vitest and jest, as the project has installed them."""
+
+import json
+from typing import Any
+
+from editgate.change import File
+from editgate.checks.toolchain import Toolchain
+from editgate.languages.base import FileRoles, Language
+from editgate.languages.node.detection import detect
+from editgate.languages.node.tools import PACKAGE_JSON, TOOLS, for_policy_command
+from editgate.languages.syntax import Syntax
+from editgate.sandbox.base import Places, View
+
+
+class _Roles(FileRoles):
+    tests = r"(\.(test|spec)|(^|/)__tests__/.*)\.[cm]?[jt]sx?$"
+    support = (
+        r"(^|/)(__tests__|__mocks__|__snapshots__)/"
+        r"|(^|/)((vitest|jest)\.setup|setupTests|test-?(setup|utils?|helpers?))\.[cm]?[jt]sx?$"
+    )
+    tooling = r"(^|/)[\w.-]+\.config\.\w+$"
+    test_settings = (
+        r"(^|/)(package\.json|\.mocharc\.\w+"
+        r"|(vitest|vite|jest|karma|playwright)\.(config|workspace|conf)\.\w+)$"
+    )
+    lint_settings = (
+        r"(^|/)(eslint\.config\.\w+|\.eslint(rc(\.\w+)?|ignore)|biome\.jsonc?|\.oxlintrc\.json)$"
+    )
+    build_settings = r"(^|/)[jt]sconfig[\w.-]*\.json$"
+
+    def settings(self, path: str, file: File | None) -> dict[str, Any]:
+        if not file or not path.endswith("package.json"):
+            return super().settings(path, file)
+        package = json.loads(file.text)
+        return {key: package.get(key) for key in ("jest", "mocha", "ava", "scripts")}
+
+    def with_settings_of(self, path: str, old: File, new: File) -> File:
+        package = json.loads(new.text) | self.settings(path, old)
+        return File(json.dumps({k: v for k, v in package.items() if v is not None}).encode())
+
+
+class _Syntax(Syntax):
+    under_test = (
+        r"\b(JEST_WORKER_ID|env\.VITEST\w*|NODE_TEST_CONTEXT)\b"
+        r"|typeof (jest|vi|describe|it|expect)\s*[!=]=="
+        r"""|(NODE_ENV|\.MODE)\s*[!=]==?\s*["']test["']"""
+    )
+    suppressions = (
+        (
+            r"[cm]?[jt]sx?|vue|svelte",
+            r"(?://|/\*|<!--)\s*((?:es|ox|ts)lint[-:]disable|@ts-(?:ignore|nocheck|expect-error)"
+            r"|biome-ignore|eslint(?= [\w@/-]+: *\W?(?:off|0)))",
+        ),
+    )
+
+
+class _Toolchain(Toolchain):
+    def variables(self, view: View, places: Places) -> dict[str, str]:
+        return self.unless_set({"npm_config_update_notifier": "false"})
+
+
+LANGUAGE = Language(
+    (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
+    detect,
+    TOOLS,
+    (PACKAGE_JSON,),
+    _Roles(),
+    _Syntax(),
+    _Toolchain,
+    for_policy_command,
+)

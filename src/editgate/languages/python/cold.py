@@ -1,0 +1,65 @@
+"""One run of pytest in a new process."""
+
+import json
+import os
+import re
+import sys
+from typing import Any
+
+from editgate.checks.context import CheckContext
+from editgate.checks.reports import read_report
+from editgate.checks.results import Results
+from editgate.errors import CheckError
+from editgate.languages.python.discovery import PYTEST_FILE, unittest_files
+from editgate.languages.python.events import Events
+from editgate.languages.python.interpreter import INSIDE, interpreter
+from editgate.policy.checks import CheckSpec
+from editgate.workspace import Tree, disk
+
+_TOP_MODULE = re.compile(r"(?:(?:src|lib)/)?(\w+)(?=/)|(?:src|lib)/(\w+)\.py$")
+
+
+def run_cold(
+    context: CheckContext, spec: CheckSpec, tree: Tree, **request: Any
+) -> tuple[Results, bool]:
+    """A run in a new process, and whether it was stopped at a failure."""
+    python, places = interpreter(context), context.places
+    if "pytest" not in python.modules:
+        paths = [path for path in tree.paths() if path.startswith(spec.cwd)]
+        if any(map(PYTEST_FILE.search, paths)) or unittest_files(tree, paths, spec.cwd):
+            raise CheckError(
+                f"pytest is not installed for {python.executable}. Install it there, or name "
+                "the project's interpreter with --python."
+            )
+        return Results(), False
+    disk.remove(report := context.scratch / "pytest.jsonl")
+    request |= {"root": str(places.root), "args": spec.args}
+    request["report"] = str(places.scratch / report.name)
+    disk.publish(context.scratch / "pytest.json", json.dumps(request).encode())
+    argv = [python.executable, str(INSIDE / "launch.py"), str(places.scratch / "pytest.json")]
+    done = context.run(tree, argv, spec.cwd)
+    try:
+        events = Events.read(read_report(report) or b"")
+    except ValueError:
+        return Results(problem="left a report that cannot be read"), False
+    require_the_copy(context, spec, events.other.get("foreign", {}))
+    return events.results(done), events.stopped
+
+
+def require_the_copy(context: CheckContext, spec: CheckSpec, foreign: dict[str, str]) -> None:
+    """Tests that import an installed copy of the project say nothing about the change."""
+    for path in context.change.paths:
+        inner = os.path.relpath(path, spec.cwd or ".")
+        if not path.endswith(".py") or not (match := _TOP_MODULE.match(inner)):
+            continue
+        package = os.path.join(spec.cwd, match[0], "__init__.py")
+        file = foreign.get(name := match[1] or match[2])
+        if (
+            file
+            and name not in sys.stdlib_module_names
+            and (match[2] or context.base.read(package))
+        ):
+            raise CheckError(
+                f"The tests import {name} from {file}, not from this repository, so they "
+                "cannot see the change. Install the project with `pip install -e .`."
+            )

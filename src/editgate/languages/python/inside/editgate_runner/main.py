@@ -1,0 +1,24 @@
+"""One request from editgate, read from a file."""
+
+from __future__ import annotations
+
+import json
+import os
+
+from .report import Reporter
+from .session import PytestSession
+
+
+def main(path: str) -> None:
+    with open(path, encoding="utf-8") as file:
+        request = json.load(file)
+    reporter = Reporter(os.path.realpath(request["root"]))
+    reporter.write_to(request["report"])
+    session = PytestSession(request, reporter)
+    if request.get("serve"):
+        from .serve import ForkServer
+
+        session.run(ForkServer(session))
+        os._exit(1)  # pytest gave up before it came to the tests
+    code = session.run()
+    reporter.emit(done=code, foreign=reporter.foreign())

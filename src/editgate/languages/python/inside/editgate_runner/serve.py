@@ -1,0 +1,241 @@
+"""The warm runner.
+
+The first process holds pytest and third-party modules. For a tree it forks a collector, which
+imports the project and collects its tests. For each run the collector forks again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import select
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Generator
+from typing import Any, NoReturn
+
+import pytest
+
+from . import state
+from .channel import Channel, adopt_orphans, children, end_groups, end_orphans
+from .record import Recorder
+from .session import PytestSession, pick
+from .swap import Functions, Unswappable, rigid
+from .watchlist import Watchlist
+
+_exit, _getpid = os._exit, os.getpid  # bound early: tests patch what they please
+_RARELY = 1_000_003
+_FOUND = 113  # the exit code of a job that stopped at a failure, which ends those beside it
+
+
+class ForkServer:
+    def __init__(self, session: PytestSession) -> None:
+        self._session = session
+        self._reporter = session.reporter
+        self._root = session.reporter.root
+        self._recorder: Recorder | None = None
+        self._fixtures: dict[str, str] | None = None  # how each shared value was left
+
+    # Registered last, this wraps all others: capturing has not begun, and no conftest has run.
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
+        request = self._serve_collectors()
+        os.setsid()
+        adopt_orphans()
+        self._reporter.write_to(request["name"] + ".jsonl")
+        importlib.invalidate_caches()
+        self._thresholds = gc.get_threshold()
+        gc.set_threshold(_RARELY)  # collecting tests makes many objects, and little garbage
+        self._before = set(sys.modules)
+        if request["record"]:
+            os.nice(10)  # recording gives way to checks
+            self._recorder = Recorder(self._root)
+            self._recorder.start()
+        yield
+
+    def _serve_collectors(self) -> dict[str, Any]:
+        """Returns only in a new collector, with the request for it."""
+        channel = Channel(self._session.request["serve"])
+        for request in channel:
+            with contextlib.suppress(ChildProcessError):
+                while os.waitpid(-1, os.WNOHANG)[0]:
+                    pass
+            if "preload" in request:
+                _preload(request["preload"])
+                gc.freeze()  # or each fork's collections would copy these pages
+                channel.answer(
+                    files=self._project_files(),
+                    modules=list(sys.modules),
+                    threads=threading.active_count(),
+                )
+            elif "end" in request:
+                end_groups([pid for pid in request["end"] if pid in children() or not children()])
+                channel.answer()
+            else:
+                self._channel = Channel(request["name"])
+                if not (pid := os.fork()):
+                    channel.close()
+                    return request
+                self._channel.close()
+                channel.answer(pid=pid)
+        os._exit(0)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
+        marks = self._recorder.stop() if self._recorder else []
+        if gc.get_threshold()[0] == _RARELY:
+            gc.set_threshold(*self._thresholds)
+        self._items = session.items
+        self._names = [self._reporter.name(item.nodeid) for item in session.items]
+        ours = state.project_modules(self._root)
+        self._channel.answer(
+            tests=self._names,
+            marks=marks,
+            rigid=rigid(self._root),
+            files=self._project_files(),
+            imported=[
+                name for name in sys.modules if name not in self._before and name not in ours
+            ],
+            foreign=self._reporter.foreign(),
+            unsafe=_why_unsafe(session.config),
+        )
+        for request in self._channel:
+            self._prepare(request.get("jobs", [request]))
+            if "digests" in request:
+                self._channel.answer(**self._describe_state())
+            elif "jobs" in request:
+                self._channel.answer(codes=self._run_all(request["jobs"]))
+        _exit(0)
+
+    def _prepare(self, jobs: list[dict[str, Any]]) -> None:
+        """Build what these jobs need, once and before they fork. Many a collector needs neither."""
+        if any(job.get("swaps") for job in jobs) and not hasattr(self, "_functions"):
+            self._functions = Functions(self._root)
+        if any(job.get("state") for job in jobs) and not hasattr(self, "_watchlist"):
+            self._watchlist = Watchlist(self._root)
+        gc.freeze()
+
+    def _describe_state(self) -> dict[str, Any]:
+        modules = state.project_modules(self._root).items()
+        return {
+            "digests": state.digests(self._root),
+            "hooks": [
+                f"{name}:{key}"
+                for name, module in modules
+                for key, value in vars(module).items()
+                if type(value).__name__ == "FixtureFunctionDefinition"
+                or (type(value) is type(pick) and hasattr(value, "_pytestfixturefunction"))
+            ],
+        }
+
+    def _project_files(self) -> list[str | None]:
+        modules = state.project_modules(self._root).values()
+        return [state.path_of(module, self._root) for module in modules]
+
+    def _run_all(self, jobs: list[dict[str, Any]]) -> list[int]:
+        """Run jobs side by side until they have exited, or editgate has something to say."""
+        alive, lifeline = os.pipe()
+        pids = []
+        for job in jobs:
+            if not (pid := os.fork()):
+                self._run(job)
+            pids.append(pid)
+        os.close(lifeline)
+        codes: dict[int, int] = {}
+        watched = [alive, self._channel.requests]
+        while len(codes) < len(pids):
+            # The pipe closes as the jobs exit, unless something that they started still holds it.
+            ready = select.select(watched, [], [], 0.003 if alive in watched else 0.0005)[0]
+            if self._channel.requests in ready or _FOUND in codes.values():
+                end_groups(pids)
+            if alive in ready:
+                watched.remove(alive)
+            for pid in set(pids) - set(codes):
+                if (status := os.waitpid(pid, os.WNOHANG))[0]:
+                    codes[pid] = os.waitstatus_to_exitcode(status[1])
+        os.close(alive)
+        end_groups(pids)
+        end_orphans()
+        return [codes[pid] for pid in pids]
+
+    def _run(self, job: dict[str, Any]) -> NoReturn:
+        pid, code = _getpid(), 1
+        try:
+            os.setsid()
+            self._channel.close()
+            self._reporter.write_to(job["report"])
+            for path, swap in job.get("swaps", {}).items():
+                self._functions.swap(path, **swap)
+            if job.get("swaps") and job.get("state"):
+                self._watchlist.accept(self._functions.touched)
+            self._run_tests(job)
+            self._reporter.emit(done=0)
+            if threading.active_count() > 1 and _getpid() == pid:
+                threading._shutdown()  # type: ignore[attr-defined]  # a hang at exit is a hang
+            code = _FOUND if self._items and self._items[0].session.shouldfail else 0
+        except Unswappable as error:
+            self._reporter.emit(unswappable=str(error))
+        except BaseException:
+            self._reporter.emit(aborted=traceback.format_exc(-3), done=1)
+        finally:
+            _exit(code)
+
+    def _run_tests(self, job: dict[str, Any]) -> None:
+        indexes = range(len(self._items)) if job["only"] is None else pick(self._names, job["only"])
+        if not job.get("reordered"):
+            indexes = sorted(indexes)
+        items = [self._items[index] for index in indexes]
+        self._reporter.emit(collected=len({item.nodeid for item in items}))
+        self._session.stop_on(job.get("stop_on", ()), job.get("grace", 0))
+        self._fixtures = {} if job.get("state") else None
+        recorder = self._recorder if job.get("record") else None
+        if recorder:
+            recorder.watch_modules()
+        for index, item in enumerate(items):
+            if recorder:
+                recorder.start()
+            following = items[index + 1] if index + 1 < len(items) else None
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            if recorder:
+                self._reporter.emit(marks=recorder.stop(), of=self._reporter.name(item.nodeid))
+            if item.session.shouldfail or item.session.shouldstop:
+                return
+        if self._fixtures is not None:
+            shared = filter(None, self._fixtures.values())
+            self._reporter.emit(state=[*self._watchlist.changes(), *shared])
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        """Tests that share a fixture share its value."""
+        outcome = yield
+        if (left := self._fixtures) is None or fixturedef.scope == "function" or outcome.excinfo:
+            return
+        was = state.digest(value := outcome.get_result())
+        title = f"fixture:{fixturedef.argname} {len(left)}"
+        left[title] = ""
+
+        def compare() -> None:
+            if (now := state.digest(value)) != was:
+                left[title] = f"{title} {now}"
+
+        fixturedef.addfinalizer(compare)  # before its own teardown, which may wipe the traces
+
+
+def _preload(names: list[str]) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name in names:
+            with contextlib.suppress(Exception):  # some want their project set up first
+                importlib.import_module(name)
+
+
+def _why_unsafe(config: pytest.Config) -> str:
+    if threading.active_count() > 1:
+        return "importing it starts a thread"
+    if children():
+        return "importing it starts a process"
+    return "it only collects" if config.option.collectonly else ""

@@ -1,0 +1,1 @@
+"""The integrity rules' reading of Python source."""

@@ -1,0 +1,210 @@
+"""The project's interpreter: where it is, what it has, and what a sandbox must show of it."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from editgate.checks.cache import Cache
+from editgate.checks.context import CheckContext
+from editgate.checks.toolchain import Toolchain
+from editgate.errors import CheckError, UsageError
+from editgate.sandbox.base import Places, View
+
+INSIDE = Path(__file__).with_name("inside")
+_ENVIRONMENTS = (".venv", "venv", "env", ".env")
+
+
+@dataclass(frozen=True)
+class Python:
+    executable: str
+    version: tuple[int, ...]
+    prefixes: tuple[str, ...]
+    path: tuple[str, ...]
+    modules: tuple[str, ...]  # those of pytest and mypy that it has
+    compiled: bool  # whether its packages have bytecode, which a read-only mount cannot gain
+    on_host: bool = True
+
+    @classmethod
+    def from_probe(cls, output: str, on_host: bool = True) -> Self:
+        facts: dict[str, Any] = json.loads(output.strip().rpartition("\n")[2])
+        values: dict[str, Any] = {
+            k: tuple(v) if isinstance(v, list) else v for k, v in facts.items()
+        }
+        return cls(**values, on_host=on_host)
+
+    @property
+    def key(self) -> str:
+        """Changes when a package is installed or removed."""
+        folders = [p for p in self.path if self.on_host and p.endswith("-packages")]
+        stamps = [os.stat(folder).st_mtime_ns for folder in folders if os.path.exists(folder)]
+        return ascii((self.executable, self.version, folders, stamps))
+
+    def checkouts(self, repo: Path) -> list[str]:
+        """Where dependencies are installed editable, so that they change without an install."""
+        installed = (*(f"{prefix}/lib" for prefix in self.prefixes), f"{repo}/")
+        return [
+            entry
+            for entry in (self.path if self.on_host else ())
+            if not f"{entry}/".startswith(installed)
+            and not entry.endswith("-packages")
+            and not repo.is_relative_to(entry)
+            and os.path.isdir(entry)
+        ]
+
+    def folders(self, repo: Path) -> tuple[Path, ...]:
+        """What a sandbox has to show. Whatever is in the repository comes with the copy."""
+        paths = map(Path, (*self.prefixes, self.executable, *self.path) if self.on_host else ())
+        # An editable install may put the repository's parent, or the home folder, on the path.
+        wide = (repo, Path.home())
+        return tuple(
+            path
+            for path in dict.fromkeys(paths)
+            if not any(folder.is_relative_to(path) for folder in wide)
+            and (not path.is_relative_to(repo) or path == Path(self.executable))
+        )
+
+
+@dataclass
+class PythonToolchain(Toolchain):
+    _python: Python | None = None
+    _found_for: str = ""
+    _checkouts: str = ""  # their stamp, taken once for each judgement
+
+    @property
+    def on_host(self) -> Python | None:
+        """The project's interpreter, unless it is the one in a Docker image."""
+        named, root = self.policy.python, self.repo.root
+        if self.sandbox.name == "docker" and not (named and os.path.exists(root / named)):
+            return None
+        # A virtual environment that appears later shows in the ignored files.
+        ignored = self.repo.carried(self.policy.sandbox.files).key
+        if self._python is None or self._python.key + ignored != self._found_for:
+            self._python = _find_python(root, named, self.cache)
+            self._found_for = self._python.key + ignored
+        return self._python
+
+    def python(self, context: CheckContext) -> Python:
+        if self.on_host is None and self._python is None:
+            named = self.policy.python or "python3"
+            output = context.run(context.base, [named, str(INSIDE / "probe.py")]).output
+            try:
+                self._python = Python.from_probe(output, on_host=False)
+            except ValueError:
+                raise CheckError(f"The image has no {named} that runs: {output}") from None
+        assert self._python
+        return self._python
+
+    def refresh(self) -> None:
+        self._checkouts = ""
+
+    def stamp(self) -> object:
+        python = self.on_host
+        checkouts = self._checkouts or _stamp(python.checkouts(self.repo.root) if python else ())
+        self._checkouts = checkouts
+        return python and python.key, checkouts
+
+    def folders(self) -> tuple[Path, ...]:
+        python = self.on_host
+        return (INSIDE, *(python.folders(self.repo.root) if python else ()))
+
+    def variables(self, view: View, places: Places) -> dict[str, str]:
+        python, repo = self.on_host, view.repo
+        env = {"PYTHONHASHSEED": "0"}  # so that both sides see sets in one order
+        if python:
+            env["PATH"] = os.pathsep.join([os.path.dirname(python.executable), *os.get_exec_path()])
+        if python and not python.compiled:
+            env["PYTHONPYCACHEPREFIX"] = str(places.scratch / "cache/bytecode")
+        env = self.unless_set(env)
+        if places.root != repo:  # the copy is not mounted over the original: see inside/site
+            kept = [repo / name for name in (".git", *view.shared)]
+            folders = [repo, places.root, *kept, *(python.prefixes if python else ()), INSIDE]
+            env["EDITGATE_REDIRECT"] = "\n".join(os.path.realpath(str(f)) for f in folders)
+            own = dict(entry.partition("=")[::2] for entry in self.policy.sandbox.env)
+            env["PYTHONPATH"] = os.pathsep.join(
+                filter(None, [str(INSIDE / "site"), own.get("PYTHONPATH")])
+            )
+        return env
+
+
+def toolchain_of(context: CheckContext) -> PythonToolchain:
+    toolchain = context.resources.toolchains[PythonToolchain]
+    assert isinstance(toolchain, PythonToolchain)
+    return toolchain
+
+
+def interpreter(context: CheckContext) -> Python:
+    return toolchain_of(context).python(context)
+
+
+def _stamp(folders: Iterable[str]) -> str:
+    """Changes with any module or package in these folders."""
+    entries = [entry for folder in folders for entry in os.scandir(folder)]
+    entries = [
+        e for e in entries if e.name.endswith(".py") or os.path.exists(f"{e.path}/__init__.py")
+    ]
+    stamps = []
+    for entry in entries:  # which grows on the way
+        with suppress(FileNotFoundError):
+            if not entry.is_dir(follow_symlinks=False):
+                stamps.append((entry.path, entry.stat().st_mtime_ns))
+            elif entry.name != "__pycache__":
+                entries += os.scandir(entry)
+    return hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
+
+
+def _find_python(repo: Path, named: str | None, cache: Cache) -> Python:
+    """The named interpreter, else the repository's environment, else the active one."""
+    if named:
+        if not (path := _locate(repo, named)):
+            raise UsageError(f"There is no Python interpreter at {named}.")
+        return _probe(path, cache)
+    active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
+    for folder in (*(repo / name for name in _ENVIRONMENTS), *map(Path, filter(None, active))):
+        if (folder / "bin/python").exists():
+            return _probe(str(folder / "bin/python"), cache)
+    on_path = shutil.which("python3")
+    if on_path and "pytest" in (python := _probe(on_path, cache)).modules:
+        return python
+    return _probe(sys.executable, cache)
+
+
+def _locate(repo: Path, named: str) -> str | None:
+    if os.sep not in named and (found := shutil.which(named)):
+        return found
+    # Not resolved: a virtual environment's interpreter is a link, and is told by the link's place.
+    paths = [Path(os.path.abspath(folder / os.path.expanduser(named))) for folder in (repo, Path())]
+    paths = [path / "bin/python" if path.is_dir() else path for path in paths]
+    return next((str(path) for path in paths if os.access(path, os.X_OK)), None)
+
+
+def _probe(path: str, cache: Cache) -> Python:
+    key = hashlib.sha256(ascii(("python", path, os.path.realpath(path))).encode()).hexdigest()
+    if known := cache.find(key):
+        python = Python.from_probe(known["output"])
+        # A version manager's shim can lead elsewhere tomorrow.
+        if python.key == known["key"] and os.path.dirname(python.executable) == os.path.dirname(
+            path
+        ):
+            return python
+    env = {
+        name: os.environ[name] for name in ("PATH", "HOME", "PYENV_VERSION") if name in os.environ
+    }
+    try:
+        done = subprocess.run(
+            [path, INSIDE / "probe.py"], env=env, capture_output=True, timeout=60, errors="replace"
+        )
+        python = Python.from_probe(done.stdout)
+    except (OSError, ValueError, TypeError, subprocess.TimeoutExpired):
+        raise CheckError(f"{path} does not run as Python 3.9 or later.") from None
+    if python.version < (3, 9):
+        raise CheckError(f"{path} is older than Python 3.9, the oldest that editgate can check.")
+    cache.put(key, {"output": done.stdout, "key": python.key})
+    return python

@@ -1,0 +1,27 @@
+"""Parsing a project's Python in editgate's own process."""
+
+import ast
+import warnings
+from threading import Lock
+
+from editgate.languages.python.inside import compile_files
+
+NAME = "editgate-reads-this"
+_PARSING = Lock()  # before Python 3.11.10, two threads must not build trees at once
+
+
+def quieten() -> None:
+    """Hide warnings about the project's code, such as its odd escapes, and no others."""
+    warnings.filterwarnings("ignore", module=NAME)
+
+
+def parse(source: bytes | str) -> ast.Module:
+    quieten()
+    with _PARSING:
+        return ast.parse(source, NAME)
+
+
+def syntax_error(source: bytes) -> tuple[str, int | None] | None:
+    quieten()
+    with _PARSING:
+        return compile_files.syntax_error(source, NAME)

@@ -1,0 +1,120 @@
+"""The project's tests, through pytest and editgate's plugin."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from threading import Lock
+from typing import TYPE_CHECKING, cast
+
+from editgate.checks.base import Suite, TestRun
+from editgate.checks.context import CheckContext
+from editgate.checks.results import Results
+from editgate.languages.python.cold import require_the_copy, run_cold
+from editgate.languages.python.discovery import newly_defined_for, unittest_files
+from editgate.languages.python.interpreter import interpreter
+from editgate.languages.python.warm.pipe import Unavailable, Unstarted
+from editgate.wording import listed
+from editgate.workspace import Tree
+
+if TYPE_CHECKING:
+    from editgate.languages.python.warm.engine import MappedRunner
+    from editgate.languages.python.warm.pool import Pool
+
+_STARTING = Lock()
+
+
+class Pytest(Suite):
+    def run(self, context: CheckContext, tree: Tree, only: Sequence[str] | None = None) -> Results:
+        if (warm := context.resources.warm.get(self.spec)) and not context.cold:
+            with suppress(Unavailable):
+                return cast("MappedRunner | Pool", warm).run(context, tree, only)
+        return run_cold(context, self.spec, tree, only=only)[0]
+
+    def baseline(self, context: CheckContext) -> Results:
+        base, resources = context.base, context.resources
+        if not (warm := self._mapped(context)):
+            results = self.results(context, base)
+            if resources.keep_warm:
+                self.warm(context, wait=False, mapped=True)
+            return results
+        if (known := resources.recall(self.spec, base) or warm.baseline(context)) is None:
+            known = self.run(context, base)
+            warm.updater.audit(base, known, lambda: self.run(context, base))
+            resources.keep(self.spec, base, known)
+        warm.follow(base)
+        return known
+
+    def test_runs(self, context: CheckContext, before: Results) -> Iterator[TestRun]:
+        resources, head, spec = context.resources, context.head, self.spec
+        why = "no warm runner knows which it reaches" if context.depth == "affected" else ""
+        if warm := self._mapped(context):
+            try:
+                for collector in warm.runner.collectors[-1:]:
+                    require_the_copy(context, spec, collector.facts.get("foreign", {}))
+                yield from warm.test_runs(context, before)
+                return
+            except Unstarted as failure:
+                yield TestRun(failure.results)
+                return
+            except Unavailable as reason:
+                why = f"run cold, since {reason}"
+        if (results := resources.recall(spec, head)) is not None:
+            yield TestRun(results, why="this tree was tested before")
+            return
+        results, stopped = run_cold(context, spec, head, stop_on=before.having("passed"))
+        if stopped:
+            yield TestRun(results, "first", "stopped at a failure", in_order=True)
+            results = run_cold(context, spec, head)[0]
+        if warm:
+            warm.updater.audit(head, results, lambda: run_cold(context, spec, head)[0])
+        resources.keep(spec, head, results)
+        yield TestRun(results, why=why)
+
+    def warm(self, context: CheckContext, *, wait: bool, mapped: bool) -> str:
+        from editgate.languages.python.warm.engine import MappedRunner
+        from editgate.languages.python.warm.pool import Pool
+
+        runners = context.resources.warm
+        if "pytest" not in interpreter(context).modules:
+            return "runs cold: pytest is not installed"
+        if not mapped:
+            runners.setdefault(self.spec, Pool(self.spec))
+            return ""
+        with _STARTING:
+            if not (warm := self._mapped(context)):
+                if pool := runners.get(self.spec):
+                    pool.close()
+                runners[self.spec] = warm = MappedRunner(self.spec, context)
+        warm.updater.progress = context.progress
+        warm.follow(context.base)
+        if wait:
+            warm.updater.wait()
+        warm.updater.progress = lambda _: None
+        return warm.updater.problem and f"runs cold: {warm.updater.problem}"
+
+    def reproduce(self, test: str) -> str:
+        inside = f"{self.spec.cwd}/" if self.spec.cwd else ""
+        command = shlex.join(["pytest", *filter(None, [test.removeprefix(inside)])])
+        return f"cd {shlex.quote(self.spec.cwd)} && {command}" if inside else command
+
+    def is_warm(self, context: CheckContext) -> bool:
+        return self._mapped(context) is not None
+
+    def awaits_the_change(self, context: CheckContext, test: str) -> bool:
+        return newly_defined_for(context, test)
+
+    def overlooked(self, tree: Tree) -> str:
+        if not (unfound := unittest_files(tree, tree.paths(), self.spec.cwd)):
+            return ""
+        return (
+            f"there are some in {listed(unfound)}. Name such files in its `python_files` setting, "
+            "or give the project's own test command as a `run:` check in the policy."
+        )
+
+    def _mapped(self, context: CheckContext) -> "MappedRunner | None":
+        if not context.resources.warm:
+            return None  # and a cold check need not import the warm runner
+        from editgate.languages.python.warm.engine import MappedRunner
+
+        warm = context.resources.warm.get(self.spec)
+        return warm if isinstance(warm, MappedRunner) else None

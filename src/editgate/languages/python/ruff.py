@@ -1,0 +1,198 @@
+"""Lint with ruff. It runs none of the project's code, so it needs no sandbox."""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from editgate.change import File
+from editgate.checks.base import Analyser
+from editgate.checks.context import CheckContext
+from editgate.errors import CheckError
+from editgate.languages.python import imports
+from editgate.languages.python.interpreter import interpreter, toolchain_of
+from editgate.languages.python.sources import python_files, toml_table, without_new_comments
+from editgate.verdict import Finding
+from editgate.workspace import Tree, disk
+
+_CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
+_SILENCER = re.compile(
+    rb"#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b[\w:, ]*|#\s*(?:ruff|isort)\s*:\s*[\w-]+", re.I
+)
+# What a later edit of the same task may well put right: an import before its use, and the like.
+_HALFWAY = re.compile(r"F401|F8[124]\d|E402|I\d+|ARG\d+|TCH?\d+|RUF059|RUF100|B007|D10\d|INP001")
+_OUR_RULES = "--select=E9,F"
+_FILES_A_RUN = 500
+
+
+class Ruff(Analyser):
+    stage = "lint"
+    finds_own_suppressions = True
+
+    def scope(self, context: CheckContext) -> Sequence[str] | None:
+        if _changed_configs(context):
+            return None
+        return python_files(self.spec, context.head, context.change.paths)
+
+    def analyse(
+        self, context: CheckContext, tree: Tree, paths: Sequence[str] | None
+    ) -> list[Finding]:
+        folder, found = context.folder(tree), []
+        for options, files in self._groups(context, tree, paths):
+            done = self._run(
+                context, folder, ["check", "--no-fix", "--output-format=json"], options, files
+            )
+            try:
+                rows = json.loads(done.stdout)
+            except ValueError:
+                said = done.stderr.replace(f"{folder}/", "").strip()
+                if tree is context.base or not _changed_configs(context):
+                    raise CheckError(f"ruff could not run: {said}") from None
+                message = "ruff cannot read its configuration."
+                return [Finding("lint", message, _changed_configs(context)[0], detail=said)]
+            seen = [
+                self._finding(row, os.path.relpath(row["filename"], folder), options)
+                for row in rows
+                if context.depth != "static" or not _HALFWAY.fullmatch(row["code"] or "")
+            ]
+            # A project that has chosen its rules is held to them, as its own CI would hold it.
+            ours = _OUR_RULES in options
+            found += [f for f in seen if not (ours and imports.is_reexport(tree, f))]
+        return found
+
+    def unsilenced(self, context: CheckContext) -> Tree | None:
+        files = without_new_comments(context, _SILENCER)
+        files |= {path: context.base.read(path) for path in _changed_configs(context)}
+        return context.head.with_files(files) if files else None
+
+    def customary(self, context: CheckContext, hidden: Finding) -> bool:
+        """Only imports can be needed in ways that ruff cannot see."""
+        tree, code = context.head, hidden.message.partition(" ")[0]
+        if code not in ("F401", "F403", "E402"):
+            return False
+        if imports.is_reexport(tree, hidden):
+            return True
+        comment = f"# *noqa:[A-Z0-9, ]*{code}"
+        added = (line for f in context.change if f.path == hidden.path for line in f.added.values())
+        if not any(re.search(comment, line) for line in added):
+            return False
+        if imports.may_have_a_job(tree, hidden):
+            return True
+        grep = ("grep", "-lE", comment, context.base.id, "--", "*.py", "*.pyi")
+        return not imports.is_standard(tree, hidden) and bool(
+            context.resources.repo.git(*grep, ok=(0, 1))
+        )
+
+    def fix(self, context: CheckContext) -> dict[str, File | None]:
+        """The changed files after safe fixes and formatting, where the base needed neither."""
+        paths = python_files(self.spec, context.head, context.change.paths)
+        existing = [path for path in paths if context.base.read(path)]
+        untidy = {
+            p for p, f in self._tidied(context, context.base, existing) if f != context.base.read(p)
+        }
+        return dict(self._tidied(context, context.head, [p for p in paths if p not in untidy]))
+
+    def _tidied(
+        self, context: CheckContext, tree: Tree, paths: Sequence[str]
+    ) -> list[tuple[str, File | None]]:
+        folder = context.folder(tree)
+        # Before the finish, an unused import may be about to be used.
+        kept = ["--unfixable=F401,F811,F841"] if context.depth == "static" else []
+        offered = [f"--extend-per-file-ignores={name}:F401" for name in imports.GATHERERS]
+        for options, files in self._groups(context, tree, paths):
+            fix = ["check", "--fix-only", "--no-unsafe-fixes", *kept]
+            self._run(context, folder, fix + offered * (_OUR_RULES in options), options, files)
+            if "--isolated" not in options:  # else the project has not chosen this formatter
+                self._run(context, folder, ["format"], None, files)
+        return [(path, disk.read(folder, path)) for path in paths]
+
+    def _groups(
+        self, context: CheckContext, tree: Tree, paths: Sequence[str] | None
+    ) -> Iterator[tuple[tuple[str, ...], list[str]]]:
+        """Files that take the same options."""
+        groups: dict[tuple[str, ...], list[str]] = {}
+        for path in python_files(self.spec, tree, tree.paths() if paths is None else paths):
+            groups.setdefault(self._options(context, tree, path), []).append(path)
+        for options, files in groups.items():
+            for start in range(0, len(files), _FILES_A_RUN):
+                yield options, files[start : start + _FILES_A_RUN]
+
+    def _options(self, context: CheckContext, tree: Tree, path: str) -> tuple[str, ...]:
+        """Where the project has chosen no rules, only those that find real faults."""
+        if any(arg.startswith(("--select", "--config")) for arg in self.spec.args):
+            return ()
+        folders = [f"{folder}/" for folder in reversed(disk.parents(path))] + [""]
+        tables = (_table(name, tree.read(folder + name)) for folder in folders for name in _CONFIGS)
+        table = next((table for table in tables if table is not None), None)
+        if table is None:
+            version = "py{}{}".format(*interpreter(context).version)
+            return ("--isolated", _OUR_RULES, f"--target-version={version}")
+        lint = table | table.get("lint", {})
+        if lint.keys() & {"select", "extend-select", "extend"}:
+            return ()
+        ignored = [*lint.get("ignore", ()), *lint.get("extend-ignore", ())]
+        return (_OUR_RULES, *(f"--ignore={rule}" for rule in ignored))
+
+    def _run(
+        self,
+        context: CheckContext,
+        folder: Path,
+        action: list[str],
+        options: Sequence[str] | None,
+        files: Sequence[str],
+    ) -> subprocess.CompletedProcess[str]:
+        lint_options = () if options is None else (*options, *self.spec.args)
+        argv = [_program(context), *action, "--no-cache", "--force-exclude", *lint_options, "--"]
+        try:
+            return subprocess.run(
+                [*argv, *(folder / file for file in files)],
+                cwd=folder / self.spec.cwd,
+                env={"NO_COLOR": "1"},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                timeout=context.limit,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise CheckError(f"ruff could not run: {error}") from None
+
+    def _finding(self, row: dict[str, Any], path: str, options: Sequence[str]) -> Finding:
+        chosen = [option for option in options if option.startswith("--select")]
+        return Finding(
+            "lint",
+            f"{row['code'] or 'syntax'} {row['message']}",
+            path,
+            row["location"]["row"],
+            check=self.spec.title,
+            reproduce=shlex.join(["ruff", "check", *chosen, path]),
+        )
+
+
+def _program(context: CheckContext) -> str:
+    """The project's own ruff, else editgate's."""
+    python = toolchain_of(context).on_host
+    if python and os.access(own := Path(python.executable).with_name("ruff"), os.X_OK):
+        return str(own)
+    from ruff import find_ruff_bin
+
+    return str(find_ruff_bin())
+
+
+@lru_cache(maxsize=64)
+def _table(name: str, file: File | None) -> dict[str, Any] | None:
+    return toml_table(file, "tool", "ruff") if name == "pyproject.toml" else toml_table(file)
+
+
+def _changed_configs(context: CheckContext) -> list[str]:
+    return [
+        file.path
+        for file in context.change
+        if (name := os.path.basename(file.path)) in _CONFIGS
+        and _table(name, file.before) != _table(name, file.after)
+    ]

@@ -1,0 +1,69 @@
+"""What the Python checks share: their files, their configuration, and silencing comments."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from editgate.change import SYMLINK, File
+from editgate.checks.context import CheckContext
+from editgate.policy.checks import CheckSpec
+from editgate.policy.fields import matches
+from editgate.workspace import Tree
+
+
+def python_files(spec: CheckSpec, tree: Tree, paths: Iterable[str]) -> list[str]:
+    """Those of `paths` that are Python source in `tree`, and this check's business."""
+    inside = f"{spec.cwd}/" if spec.cwd else ""
+    return [
+        path
+        for path in paths
+        if path.endswith((".py", ".pyi"))
+        and path.startswith(inside)
+        and (not spec.paths or matches(spec.paths, path))
+        and (file := tree.read(path))
+        and file.mode != SYMLINK
+    ]
+
+
+def toml_table(file: File | None, *keys: str) -> dict[str, Any] | None:
+    """A table of a TOML file. One that cannot be read is for its own tool to complain of."""
+    if file is None:
+        return None
+    try:
+        table: Any = tomllib.loads(file.text)
+    except tomllib.TOMLDecodeError:
+        return {"unreadable": file.text} if ".".join(keys) in file.text else None
+    for key in keys:
+        table = table.get(key) if isinstance(table, dict) else None
+    return table if isinstance(table, dict) else None
+
+
+def without_new_comments(
+    context: CheckContext, pattern: re.Pattern[bytes]
+) -> dict[str, File | None]:
+    """Changed files in which each comment that fits `pattern` and is new has lost its effect."""
+    files = [file for file in context.change if file.path.endswith((".py", ".pyi"))]
+    # A comment that only moved, or whose line was edited, is not new.
+    spare = Counter(
+        match[0]
+        for file in files
+        if file.before and pattern.search(file.before.data)
+        for number in file.removed
+        for match in pattern.finditer(file.before.lines[number - 1])
+    )
+
+    def defuse(match: re.Match[bytes]) -> bytes:
+        spare[match[0]] -= 1
+        return match[0] if spare[match[0]] >= 0 else b"#" + b"-" * (len(match[0]) - 1)
+
+    defused: dict[str, File | None] = {}
+    for file in files:
+        if file.after and pattern.search(file.after.data):
+            lines = list(file.after.lines)
+            for number in file.added:
+                lines[number - 1] = pattern.sub(defuse, lines[number - 1])
+            if lines != file.after.lines:
+                defused[file.path] = File(b"".join(lines), file.after.mode)
+    return defused

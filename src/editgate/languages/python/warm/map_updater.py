@@ -1,0 +1,234 @@
+"""Keeping the map up with the repository, in the background, and noticing when it has misled."""
+
+import hashlib
+import json
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from threading import Condition, Event, RLock, Thread
+
+from editgate.change import Change
+from editgate.checks.context import CheckContext
+from editgate.checks.ids import align
+from editgate.checks.results import Results
+from editgate.errors import Cancelled, EditgateError, UsageError
+from editgate.languages.python.cold import run_cold
+from editgate.languages.python.interpreter import interpreter
+from editgate.languages.python.warm.outline import outline
+from editgate.languages.python.warm.pipe import GaveUp, Unavailable
+from editgate.languages.python.warm.recording import Recording, differing
+from editgate.languages.python.warm.runner import Limits, Runner
+from editgate.languages.python.warm.testmap import TestMap
+from editgate.policy.checks import CheckSpec
+from editgate.workspace import Tree, disk
+
+_KEPT_GUESSES = 8
+
+
+class MapUpdater:
+    def __init__(
+        self, context: CheckContext, spec: CheckSpec, for_checks: Runner, in_use: RLock
+    ) -> None:
+        """`for_checks` is the runner that checks use, while they hold `in_use`."""
+        self._resources, self._spec, self._python = context.resources, spec, interpreter(context)
+        self._for_checks, self._in_use = for_checks, in_use
+        self._runner = Runner(self._resources, spec, record=True)
+        self._changed = Condition()
+        self._wanted: Tree | None = None
+        self._latest: tuple[str, str] | None = None
+        self._busy = False
+        self._closed = Event()
+        self._superseded = Event()
+        self._thread = Thread(target=self._work, daemon=True, name="editgate-map")
+        self._thread.start()
+        self._misses_file = self._resources.repo.state / "misses.json"
+        self._guesses: OrderedDict[Tree, tuple[Results, list[str]]] = OrderedDict()
+        self.progress: Callable[[str], None] = lambda _: None
+        self.map: TestMap | None = None
+        self.problem = ""  # why there is no map
+        self.misses: dict[str, list[str]] = {}  # tests that a narrowed run left out, by path
+        with suppress(FileNotFoundError, ValueError):
+            self.misses = json.loads(self._misses_file.read_bytes())
+
+    def follow(self, tree: Tree, *, again: bool = False) -> None:
+        with self._changed:
+            if again or self._latest != (tree.id, self._resources.environment):
+                self._wanted, self._latest = tree, (tree.id, self._resources.environment)
+                self._superseded.set()
+                self._changed.notify_all()
+
+    def wait(self) -> None:
+        with self._changed:
+            self._changed.wait_for(
+                lambda: not (self._wanted or self._busy) or self._closed.is_set()
+            )
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed.set()
+            self._superseded.set()
+            self._changed.notify_all()
+        self._thread.join()
+        self._runner.close()
+
+    def guess(self, tree: Tree, results: Results, paths: list[str]) -> None:
+        """Note a tree's results of which some were carried over, not run."""
+        with self._changed:
+            self._guesses[tree] = results, paths
+            if len(self._guesses) > _KEPT_GUESSES:
+                self._guesses.popitem(last=False)
+
+    def guessed(self, tree: Tree) -> tuple[Results, list[str]] | None:
+        with self._changed:
+            guesses = list(self._guesses.items())
+        return next((guess for other, guess in guesses[::-1] if not other.differences(tree)), None)
+
+    def audit(self, tree: Tree, whole: Results, rerun: Callable[[], Results]) -> None:
+        """Hold an earlier narrowed run of this tree against a whole one."""
+        if whole.problem or not (guess := self.guessed(tree)):
+            return
+        results, paths = guess
+        missed = set(align(results, whole, ()).having("failed")) & set(results.having("passed"))
+        if missed := missed - self._resources.history.flaky:
+            missed &= set(align(results, rerun(), ()).having("failed"))  # or it is a flake
+        if missed:
+            from editgate.logs import logger
+
+            logger("editgate").warning("a narrowed run missed a failure", tests=sorted(missed))
+            self.misses = self.misses | {path: sorted(missed) for path in paths}
+            disk.publish(self._misses_file, json.dumps(self.misses).encode())
+
+    def _work(self) -> None:
+        while True:
+            with self._changed:
+                self._busy = False
+                self._changed.notify_all()
+                self._changed.wait_for(lambda: self._wanted or self._closed.is_set())
+                if self._closed.is_set() or not (tree := self._wanted):
+                    return
+                self._wanted, self._busy = None, True
+                self._superseded.clear()
+            try:
+                self._update(tree)
+                self.problem = ""
+            except Cancelled:
+                pass
+            except Exception as error:  # without a map, checks are only slower
+                expected = isinstance(error, Unavailable | GaveUp | EditgateError | OSError)
+                self.map = None
+                self.problem = str(error) if expected else f"editgate failed: {error!r}"
+                self.problem = self.problem or "the suite took too long to collect"
+                self._runner.stop()
+
+    def _update(self, tree: Tree) -> None:
+        old = self.map or self._stored()
+        if old and old.environment != self._resources.environment:
+            self.map = old = None
+        if old and old.tree.id == tree.id and not old.rough:
+            self._publish(old)
+            return
+        try:
+            self._record(tree, old, preload=True)
+        except Unavailable:
+            if old:
+                raise
+            self._record(tree, None, preload=False)  # some modules must not be imported early
+
+    def _record(self, tree: Tree, old: TestMap | None, *, preload: bool) -> None:
+        history = self._resources.history
+        limits = Limits(self._resources.policy.sandbox.timeout, self._closed)
+        guess = None if self._resources.recall(self._spec, tree) else self.guessed(tree)
+        results = guess[0] if guess else self._cold_results(tree)
+        if results.problem:
+            raise Unavailable(f"the test run {results.problem.splitlines()[0]}")
+        if self._runner.why_not(tree) or not preload:
+            self._runner.start(tree, self._python.executable, limits)
+            if preload:
+                self._runner.preload(self._runner.collect(tree, limits).facts["imported"], limits)
+        environment = self._resources.environment
+        with Recording(
+            self._runner, tree, limits, environment, self._python.compiled, self.progress
+        ) as recording:
+            results, stale = recording.named(results), recording.stale(old)
+            testmap = None
+            if stale is not None:
+                self._publish(recording.sketch(results, old, recording.together(stale)))
+                testmap = self._refine(recording, results)
+            run = recording.in_order()
+            if guess and (run.results.problem or differing(results, run.results)):
+                results = recording.named(self._cold_results(tree))
+                testmap = None
+            elif guess:
+                self._resources.keep(self._spec, tree, run.results)
+            fragile = recording.fragile(run, results)
+            if testmap is None:
+                history.passed(run.results.having("passed"))
+                sketch = replace(recording.sketch(results, old, run), fragile=fragile)
+                self._publish(sketch, preload=preload, measure_noise=not old)
+                testmap = self._refine(recording, results)
+            self.map = recording.with_order(testmap, run, fragile).prepare()
+        self._resources.cache.put(self._key, self.map.to_json())
+
+    def _refine(self, recording: Recording, results: Results) -> TestMap:
+        """Record the rough tests one by one. The map is of use already, so this gives way."""
+        testmap = self.map
+        assert testmap
+        recording.limits = replace(recording.limits, cancel=self._superseded)
+        done = {}
+        try:
+            for test, footprint in recording.footprints(results, testmap.rough):
+                done[test] = footprint
+                with self._in_use:  # wait while a check is running tests
+                    pass
+        finally:
+            rough = testmap.rough.difference(done)
+            self.map = replace(testmap, tests=testmap.tests | done, rough=rough).prepare()
+            self._resources.history.passed(self.map.independent.intersection(done))
+        return self.map
+
+    def _publish(
+        self, testmap: TestMap, *, preload: bool = True, measure_noise: bool = False
+    ) -> None:
+        limits = Limits(self._resources.policy.sandbox.timeout, self._closed)
+        if self.map is None or self._for_checks.why_not(testmap.tree):
+            digests = self._restart(testmap.tree, testmap.imported if preload else [], limits)
+            if measure_noise:
+                noisy = {title for title, _ in digests.items() ^ testmap.digests.items()}
+                testmap = replace(testmap, noisy=frozenset(noisy))
+        if not preload:
+            testmap = replace(testmap, imported=[])
+        for mark in testmap.at_import:  # so that no check has to parse a whole file
+            kind, _, path = mark.partition(":")
+            if kind == "load" and path.endswith(".py") and (file := testmap.tree.read(path)):
+                outline(file.data)
+        self.map = testmap.prepare()
+
+    def _restart(self, tree: Tree, modules: Sequence[str], limits: Limits) -> dict[str, str]:
+        """Start the checks' runner afresh. Returns the digests of what it imported."""
+        runner = self._for_checks
+        with self._in_use:
+            runner.start(tree, self._python.executable, limits)
+            runner.preload(modules, limits)
+            return dict(runner.state(runner.collect(tree, limits), limits, lasting=True)["digests"])
+
+    def _cold_results(self, tree: Tree) -> Results:
+        if (results := self._resources.recall(self._spec, tree)) is None:
+            with self._resources.working_copy() as copy:
+                context = CheckContext(self._resources, copy, tree, Change(), cancel=self._closed)
+                self._python = interpreter(context)
+                results = run_cold(context, self._spec, tree)[0]
+                self.audit(tree, results, lambda: run_cold(context, self._spec, tree)[0])
+            self._resources.keep(self._spec, tree, results)
+        return results
+
+    def _stored(self) -> TestMap | None:
+        with suppress(UsageError, KeyError, TypeError, ValueError):
+            if data := self._resources.cache.find(self._key):
+                return TestMap.from_json(data, self._resources.repo)
+        return None
+
+    @property
+    def _key(self) -> str:
+        about = ("map", self._resources.environment, self._spec.model_dump_json())
+        return hashlib.sha256(ascii(about).encode()).hexdigest()

@@ -1,0 +1,129 @@
+"""Running only the tests that a change can reach, and telling whether that was enough."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from editgate.checks.ids import align, function_of, named
+from editgate.checks.results import Results, TestResult
+from editgate.languages.python.warm import order
+from editgate.languages.python.warm.forks import ForkJob, Forks, cores, joined
+from editgate.languages.python.warm.reach import Reach, compare_import
+from editgate.languages.python.warm.runner import ForkRun
+from editgate.languages.python.warm.testmap import TestMap
+
+_FIRST_LOOK = 0.2  # of the suite's time
+_MOST = 0.6  # of the suite's time
+_WORTH_IT = 0.5  # seconds
+_WORTH_SHARING = 0.06  # seconds of tests for each core
+
+
+@dataclass
+class NarrowedRun:
+    forks: Forks
+    testmap: TestMap
+    found: Reach
+    before: Results
+    failed: Counter[str]  # how often each test has caught a change
+
+    def run(self) -> tuple[Results, str]:
+        """The results, and why they cannot speak for the other tests, if they cannot."""
+        testmap, context, found = self.testmap, self.forks.context, self.found
+        tests = self._within_reach()
+        # What such tests leave takes a second run, on the old code, to judge.
+        leaving = sum(order.cost(testmap, test) for test in testmap.leaving(tests))
+        whole = testmap.seconds + order.OVERHEAD * len(testmap.tests)
+        if leaving > max(_MOST * whole, _WORTH_IT):
+            found.doubt("most of them are within reach")
+        final = context.depth == "affected" and not found.unsure
+        if not final:
+            tests |= testmap.touching(found.paths) if found.unsure else set()
+            tests &= testmap.independent
+        ranked = order.likeliest_first(testmap, found, tests, self.failed)
+        if not final:
+            ranked = order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK)
+        why = found.unsure or ("" if final else "every test was asked for")
+        if not ranked:
+            grown = final and found.grown
+            broken = self.forks.collect(context.head).events.broken if grown else self.before.broken
+            return Results(broken=broken), why
+        jobs = self._jobs(ranked, watch_state=final)
+        runs = self.forks.run(context.head, jobs)
+        results = self._as_named_before(joined(runs), runs[0].collected)
+        return results, why or self._surprise(results, ranked) or self._leak(runs, jobs, ranked)
+
+    def _as_named_before(self, results: Results, collected: Sequence[str]) -> Results:
+        """An id may hold the time of day, and only the whole list tells whose place it takes."""
+        if results.tests.keys() <= self.before.tests.keys():
+            return results
+        listed = Results(dict.fromkeys(collected, TestResult("skipped")))
+        aligned = align(self.before, listed, self.forks.context.change.paths)
+        names = dict(zip(listed.tests, aligned.tests, strict=True))
+        return replace(results, tests={names.get(t, t): r for t, r in results.tests.items()})
+
+    def _within_reach(self) -> set[str]:
+        testmap, context, found = self.testmap, self.forks.context, self.found
+        new: set[str] = set()
+        if found.grown and not found.unsure:
+            compare_import(found, testmap, context.head, state := self.forks.state(context.head))
+            new = set(state["tests"]) - testmap.tests.keys()
+        tests = testmap.reached(found.marks) | new
+        tests.update(test for name in context.must_pass for test in named(testmap.tests, name))
+        # What is carried over must hold for this base too.
+        if self.forks.testmap.tree.id != context.base.id:
+            tests.update(
+                test
+                for test, result in self.before.tests.items()
+                if test not in testmap.tests or testmap.tests[test].status != result.status
+            )
+        return tests
+
+    def _jobs(self, ranked: list[str], *, watch_state: bool) -> list[ForkJob]:
+        testmap = self.testmap
+        known = [test for test in ranked if test in testmap.tests]
+        if any(testmap.tests[test].needs for test in known):
+            lanes, reordered = [ranked], False
+        else:
+            count = int(sum(order.cost(testmap, test) for test in ranked) / _WORTH_SHARING)
+            count = min(count, cores()) if testmap.writes.keys().isdisjoint(known) else 1
+            lanes, reordered = order.lanes(testmap, ranked, max(count, 1)), True
+        blamable = testmap.independent & self.before.tests.keys()
+        return [
+            {
+                "only": lane,
+                "reordered": reordered,
+                "state": watch_state,
+                "stop_on": [test for test in lane if test in blamable],
+            }
+            for lane in lanes
+        ]
+
+    def _surprise(self, results: Results, tests: list[str]) -> str:
+        for test, result in results.tests.items():
+            was = self.before.tests.get(test)
+            if result.status not in (was and was.status, "passed") or result.worse_than(was):
+                return f"{test} {result.status} in a narrowed run"
+        if results.problem:
+            return "a narrowed run did not finish"
+        for test in set(tests) - results.tests.keys():
+            if not named(results.tests, function_of(test)):
+                return f"{test} did not run"
+        return ""
+
+    def _leak(self, runs: list[ForkRun], jobs: list[ForkJob], tests: list[str]) -> str:
+        """What the tests now leave behind, where one that was not run could meet it."""
+        testmap = self.testmap
+        written = self.forks.runner.working_copy.disturbed()
+        if leaked := written.difference(*(testmap.writes.get(test, ()) for test in tests)):
+            return f"the tests now write {min(leaked)}"
+        states = [run.events.other.get("state", ()) for run in runs]
+        left = [testmap.unexplained(state, tests) for state in states]
+        if not any(left):
+            return ""
+        # The same tests on the old code show whether this state is the change's doing.
+        twins = [job | {"only": testmap.leaving(job["only"])} for job in jobs]
+        for new, twin in zip(left, self.forks.run(testmap.tree, twins), strict=True):
+            if differing := new.difference(twin.events.other.get("state", ())):
+                name = min(differing).split()[0].replace(":", ".").lstrip(".")
+                return f"the tests now leave {name} otherwise"
+        return ""

@@ -1,0 +1,287 @@
+"""The warm runner's processes, as editgate drives them. One thread uses it at a time."""
+
+import itertools
+import json
+import os
+import re
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from threading import Event, Thread
+from typing import Any
+
+from editgate.change import File
+from editgate.checks.reports import read_report
+from editgate.checks.resources import Resources
+from editgate.checks.results import Results
+from editgate.errors import Cancelled, CheckError
+from editgate.languages.python.events import Events
+from editgate.languages.python.interpreter import INSIDE
+from editgate.languages.python.warm.pipe import GaveUp, Pipe, Unavailable, Unstarted
+from editgate.policy.checks import CheckSpec
+from editgate.sandbox.base import Command, Completed
+from editgate.workspace import Tree, disk
+
+# Read before the first fork, or able to change what a preloaded module would have done.
+_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|pyproject\.toml|tox\.ini|setup\.cfg|conftest\.py")
+_IMPORT = re.compile(r"\n[ \t]*(?:from[ \t]+(\S+)[ \t]+)?import[ \t]+(\([^)]*|[^\r\n#;]*)")
+# What pytest itself imports on the first failure.
+_FOR_FAILURES = ["difflib", "pygments.lexers.python", "pygments.lexers.diff", "unittest"]
+_KEPT_COLLECTORS = 3
+_PROMPTLY = 10  # seconds for what takes milliseconds
+
+
+@dataclass(frozen=True)
+class Limits:
+    seconds: float
+    cancel: Event | None = None
+
+
+@dataclass(eq=False)
+class Collector:
+    """A process that has imported one tree and collected its tests."""
+
+    tree: Tree
+    pid: int
+    pipe: Pipe
+    facts: dict[str, Any] = field(default_factory=dict)
+    events: Events = field(default_factory=Events)
+
+
+@dataclass(frozen=True)
+class ForkRun:
+    results: Results
+    events: Events
+    collected: Sequence[str] = ()  # all of its collector's tests
+
+
+def _imports(file: File | None) -> set[str]:
+    """The dotted names that a file imports, or imports from."""
+    names: set[str] = set()
+    for package, listed in _IMPORT.findall("\n" + file.text if file else ""):
+        members = re.findall(r"(?:^|[(,])\s*([\w.]+)", re.sub("#.*", "", listed))
+        names.update([package, *(f"{package}.{m}" for m in members)] if package else members)
+    return names
+
+
+class Runner:
+    def __init__(self, resources: Resources, spec: CheckSpec, *, record: bool) -> None:
+        self._resources = resources
+        self._spec = spec
+        self._record = record
+        self._numbers = itertools.count()
+        self._thread: Thread | None = None
+        self.home: Tree | None = None  # the tree whose collector is worth keeping
+        self.working_copy = resources.new_copy()
+        self.working_copy.watch = True
+        self.collectors: list[Collector] = []  # the one used last is last
+
+    @property
+    def alive(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
+
+    def start(self, tree: Tree, python: str, limits: Limits) -> None:
+        self.stop()
+        self._tree, self._environment = tree, self._resources.environment
+        self._written: set[str] | None = None
+        scratch, places = self.working_copy.view.scratch, self.working_copy.places
+        for stale in scratch.glob("warm-*"):
+            disk.remove(stale)
+        self._pipe, self._stop = Pipe(scratch / "warm-root"), Event()
+        request = {"root": str(places.root), "args": self._spec.args}
+        request |= {"serve": self._inside("warm-root"), "report": self._inside("warm-root.jsonl")}
+        disk.publish(scratch / "warm-root.json", json.dumps(request).encode())
+        argv = [python, str(INSIDE / "launch.py"), self._inside("warm-root.json")]
+        command = self.working_copy.prepare(tree, Command(argv, self._spec.cwd, cancel=self._stop))
+
+        def serve() -> None:
+            with suppress(CheckError, OSError):  # the next request finds it gone
+                self._resources.sandbox.run(self.working_copy.view, command)
+
+        self._thread = Thread(target=serve, daemon=True, name="editgate-warm")
+        self._thread.start()
+        self.preload(_FOR_FAILURES, limits)
+        self._pipe.connected()
+        self.preloaded: Sequence[str] = ()  # for the project's sake
+        self.spread = False  # whether the project runs its tests on several cores
+
+    def preload(self, modules: Sequence[str], limits: Limits) -> None:
+        self.working_copy.show(self._tree)
+        self.preloaded = modules
+        try:
+            self._loaded = self._ask(self._pipe, {"preload": modules}, limits)
+        except (GaveUp, Cancelled):
+            self.stop()
+            raise
+        self._loaded["modules"] = set(self._loaded["modules"])
+        if self._loaded["threads"] > 1:
+            self.stop()
+            raise Unavailable("a module that it imports starts a thread")
+
+    def why_not(self, tree: Tree) -> str:
+        """Why a fork cannot stand in for a new process on this tree; empty if it can."""
+        if not self.alive:
+            return "the warm runner is not running"
+        if self._resources.environment != self._environment:
+            return "the environment has changed"
+        for path in self._tree.differences(tree):
+            before, after = self._tree.read(path), tree.read(path)
+            if _SETTINGS.fullmatch(os.path.basename(path)) or path in self._loaded["files"]:
+                return f"{path} has changed"
+            if not path.endswith(".py"):
+                continue
+            if before is None and self._shadows(path):
+                return f"{path} may hide a module that is loaded"
+            gone = _imports(before) - _imports(after) if before else set()
+            if any(map(self._may_linger, gone)):
+                return f"{path} no longer imports a module that is loaded"
+        return ""
+
+    def _shadows(self, path: str) -> bool:
+        folder, name = os.path.split(path.removesuffix(".py").removesuffix("/__init__"))
+        in_package = self._tree.read(os.path.join(folder, "__init__.py"))
+        return name in self._loaded["modules"] and not in_package
+
+    def _may_linger(self, name: str) -> bool:
+        """Whether a preloaded module may go on doing what this import was there for."""
+        top = name.partition(".")[0]
+        if top in self._loaded["modules"]:
+            return name in self._loaded["modules"] and name not in sys.stdlib_module_names
+        # One of the project's own may have led to any library.
+        return any(m.partition(".")[0] not in sys.stdlib_module_names for m in self.preloaded)
+
+    def collect(self, tree: Tree, limits: Limits) -> Collector:
+        """The collector for exactly this tree."""
+        for collector in self.collectors:
+            if not collector.tree.differences(tree):
+                return collector
+        while len(self.collectors) >= _KEPT_COLLECTORS:
+            spare = (c for c in self.collectors if not self.home or c.tree.differences(self.home))
+            self.drop(next(spare))
+        self._clean(tree)
+        name = f"warm-{next(self._numbers)}"
+        pipe, report = Pipe(self.working_copy.view.scratch / name), f"{name}.jsonl"
+        self.collectors.append(collector := Collector(tree, 0, pipe))
+        try:
+            request = {"name": self._inside(name), "record": self._record}
+            collector.pid = self._ask(self._pipe, request, Limits(_PROMPTLY))["pid"]
+            pipe.connected()
+            collector.facts = self._ask(pipe, None, limits)
+            collector.events = self._events(report)
+            self.spread = collector.events.other.get("spread", False)
+            if why := collector.facts["unsafe"]:
+                raise Unavailable(f"the suite cannot be forked: {why}")
+            # Runs will not find these. Whether that matters is tested for the first tree alone.
+            written = self.working_copy.disturbed() | (
+                {"a temporary file"} if self.working_copy.sweep() else set()
+            )
+            self._written = written if self._written is None else self._written
+            if new := written - self._written:
+                raise Unavailable(f"importing the project now writes {min(new)}")
+        except BaseException as error:
+            self.drop(collector)
+            if "unstarted" in (events := self._events(report)).other:
+                raise Unstarted(events.results(Completed(1, "", 0.0))) from error
+            raise
+        return collector
+
+    def state(
+        self, collector: Collector, limits: Limits, *, lasting: bool = False
+    ) -> dict[str, Any]:
+        """What importing has left in the project's modules. A `lasting` one gets ready to swap."""
+        if "digests" not in collector.facts:
+            try:
+                request = {"digests": True, "state": True, "swaps": lasting}
+                collector.facts |= self._ask(collector.pipe, request, limits)
+            except BaseException:
+                self.drop(collector)
+                raise
+        return collector.facts
+
+    def run(
+        self,
+        collector: Collector,
+        tree: Tree,
+        jobs: Sequence[dict[str, Any]],
+        limits: Limits,
+        ready: Callable[[], object] = lambda: None,
+    ) -> list[ForkRun]:
+        """Run jobs side by side, with `tree` on disk. `ready` is called just before."""
+        self.collectors.sort(key=lambda other: other is collector)
+        self._clean(tree)
+        reports = [f"warm-job-{next(self._numbers)}.jsonl" for _ in jobs]
+        named = [job | {"report": self._inside(r)} for job, r in zip(jobs, reports, strict=True)]
+        ready()
+        timed_out = False
+        try:
+            try:
+                answer = self._ask(collector.pipe, {"jobs": named}, limits)
+            except (GaveUp, Cancelled) as error:
+                answer, timed_out = self._ask(collector.pipe, {}, Limits(_PROMPTLY)), True
+                if isinstance(error, Cancelled):
+                    for report in reports:
+                        disk.remove(self.working_copy.view.scratch / report)
+                    raise
+        except Cancelled:
+            raise
+        except BaseException:
+            self.drop(collector)
+            raise
+        runs = []
+        for events, code in zip([self._events(r) for r in reports], answer["codes"], strict=True):
+            if "unswappable" in events.other:
+                raise Unavailable(events.other["unswappable"])
+            events.broken, events.beside_others = collector.events.broken, len(jobs) > 1
+            done = Completed(code, "", 0.0, "timeout" if timed_out and code else None)
+            runs.append(ForkRun(events.results(done), events, collector.facts["tests"]))
+        return runs
+
+    def drop(self, collector: Collector) -> None:
+        self.collectors.remove(collector)
+        collector.pipe.close()
+        if self.alive and collector.pid:
+            with suppress(Unavailable, GaveUp):
+                self._ask(self._pipe, {"end": [collector.pid]}, Limits(_PROMPTLY))
+
+    def stop(self) -> None:
+        if self._thread:
+            self._stop.set()
+            while self.collectors:
+                self.collectors.pop().pipe.close()
+            self._pipe.close()
+            self._thread.join()
+        self._thread = None
+
+    def close(self) -> None:
+        self.stop()
+        self.working_copy.close()
+
+    def _clean(self, tree: Tree) -> None:
+        self.working_copy.show(tree)
+        self.working_copy.sweep()
+
+    def _inside(self, name: str) -> str:
+        return str(self.working_copy.places.scratch / name)
+
+    def _events(self, name: str) -> Events:
+        report = self.working_copy.view.scratch / name
+        try:
+            return Events.read(read_report(report) or b"")
+        except ValueError:
+            raise Unavailable("the warm runner's report cannot be read") from None
+        finally:
+            disk.remove(report)
+
+    def _ask(self, pipe: Pipe, request: dict[str, Any] | None, limits: Limits) -> dict[str, Any]:
+        def cancelled() -> bool:
+            return limits.cancel is not None and limits.cancel.is_set()
+
+        try:
+            return pipe.ask(request, limits.seconds, lambda: cancelled() or not self.alive)
+        except GaveUp:
+            if cancelled():
+                raise Cancelled("The check was cancelled.") from None
+            if not self.alive:
+                raise Unavailable("the warm runner died") from None
+            raise

@@ -1,0 +1,1 @@
+"""`editgate init` and `editgate doctor`: a first policy, and whether it works."""

@@ -1,0 +1,80 @@
+"""A first policy for a repository, with what was guessed about it."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from editgate.checks.context import CheckContext
+from editgate.languages.catalogue import build, detect
+from editgate.policy.checks import CheckSpec
+from editgate.workspace import Tree
+
+_MOST_LISTED = 16  # beyond this, a list would be long and soon out of date
+_OTHER_LINTERS = {
+    "oxlint": (".oxlintrc.json", "oxlint.config.ts"),
+    "biome": ("biome.json", "biome.jsonc"),
+    "flake8": (".flake8",),
+    "pylint": (".pylintrc", "pylintrc"),
+}
+_OWN_LINE = "it is not built in. Add its command under `checks`, with `stage: lint`."
+
+_TEMPLATE = """\
+# What editgate checks before an agent's edit lands. `editgate doctor` tries it out.
+version: 1
+mode: {mode}  # enforce, or shadow: record verdicts and block nothing
+depth: {{edit: static, finish: full}}  # `edit: affected` also tests every single edit
+sandbox: {{kind: auto, timeout: 10m, memory: 4GB, network: false}}
+{python}
+{checks}
+
+# Your own rules about a change:
+# criteria:
+#   - protect: ["migrations/**"]
+#   - max_changed_lines: 400
+
+retry:
+  attempts: 3
+"""
+_EXAMPLE = """\
+#   - name: tests
+#     stage: test
+#     run: make test"""
+
+
+def guess(context: CheckContext) -> tuple[list[CheckSpec], list[str]]:
+    """The checks to write down, and a note on each that is left out."""
+    reasons = {spec: build(spec).why_left_out(context) for spec in detect(context.base)}
+    left_out = {spec.title: f"{why}." for spec, why in reasons.items() if why}
+    left_out |= dict.fromkeys(_linters(context.base), _OWN_LINE)
+    notes = [f"{name} is configured, but left out: {why}" for name, why in left_out.items()]
+    return [spec for spec, why in reasons.items() if not why], notes
+
+
+def _linters(tree: Tree) -> list[str]:
+    """Those that a team relies on, and would otherwise believe to be checked."""
+    return [name for name, files in _OTHER_LINTERS.items() if any(map(tree.read, files))]
+
+
+def starter(specs: Sequence[CheckSpec], *, shadow: bool, python: str | None) -> str:
+    if not specs:
+        checks = f"# No checks were detected. Name your commands:\n# checks:\n{_EXAMPLE}"
+    elif len(specs) > _MOST_LISTED:
+        checks = f"# Checks are detected for each package. To choose them:\n# checks:\n{_EXAMPLE}"
+    else:
+        heading = "checks:  # detected; without this list, they are detected afresh each time"
+        checks = "\n".join([heading, *map(_entry, specs)])
+    return _TEMPLATE.format(
+        mode="shadow" if shadow else "enforce",
+        python=f"python: {_scalar(python)}\n" if python else "",
+        checks=checks,
+    )
+
+
+def _entry(spec: CheckSpec) -> str:
+    fields = spec.model_dump(exclude_defaults=True)
+    return "  - " + "\n    ".join(f"{key}: {_scalar(value)}" for key, value in fields.items())
+
+
+def _scalar(value: object) -> str:
+    plain = isinstance(value, str) and re.fullmatch(r"(?!true$|false$|null$)[a-z][\w/ -]*\w", value)
+    return str(value) if plain else json.dumps(value, ensure_ascii=False)

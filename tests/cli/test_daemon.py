@@ -1,0 +1,121 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from support.gate import BAD, GOOD
+from support.repos import cli, cli_argv
+
+from editgate.cli import client
+
+# Prints the modules that a check loads in the calling process.
+LOADED = """
+import sys
+from editgate.cli import main
+try:
+    main(sys.argv[1:])
+finally:
+    print(*sys.modules, file=sys.stderr)
+"""
+
+
+def daemons():
+    processes = psutil.process_iter(["ppid", "cmdline"])
+    ours = (p for p in processes if p.info["ppid"] == psutil.Process().pid)
+    return [p for p in ours if "editgate.cli.daemon" in (p.info["cmdline"] or ())]
+
+
+@pytest.fixture
+def daemon(repo):
+    assert cli("warm", "--repo", repo).exit_code == 0
+    (process,) = daemons()
+    yield process
+    cli("warm", "--repo", repo, "--stop")
+    process.wait(20)
+
+
+def check(repo, edit, *more):
+    argv = [sys.executable, "-c", LOADED, "check", "-", "--json", "--repo", repo / "tests", *more]
+    done = subprocess.run(argv, input=edit, capture_output=True, text=True)
+    return json.loads(done.stdout), "editgate.gate" in done.stderr.split()
+
+
+def test_checks_go_through_it_unless_they_ask_for_another_policy(repo, daemon, tmp_path):
+    assert client.socket_path(repo).stat().st_mode & 0o077 == 0
+    verdict, here = check(repo, BAD)
+    assert (verdict["status"], verdict["files"], here) == ("rejected", ["stats.py"], False)
+    assert "no test" in check(repo, GOOD, "--must-pass=tests/test_stats.py::test_x")[0]["feedback"]
+    (tmp_path / "lax.yaml").write_text("checks: []\n")
+    verdict, here = check(repo, BAD, "--policy", tmp_path / "lax.yaml")
+    assert (verdict["status"], here) == ("accepted", True)
+    assert check(repo, GOOD, "--apply")[0]["applied"]
+    assert "sum(xs, 0)" in (repo / "stats.py").read_text()
+
+
+@pytest.mark.parametrize("form", [[], ["--json"], ["--format=github"]])
+def test_its_client_prints_the_verdict_and_loads_no_records(repo, daemon, form):
+    argv = [sys.executable, "-c", LOADED, "check", "-", "--repo", repo, *form]
+    done = subprocess.run(argv, input=BAD, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "tests/test_stats.py::test_mean" in done.stdout
+    assert "\x1b" not in done.stdout
+    assert not {"editgate.verdict", "editgate.change", "rich"} & set(done.stderr.split())
+
+
+def test_a_killed_one_leaves_no_process_and_checks_go_on(repo, daemon):
+    family = daemon.children(recursive=True)
+    assert len(family) > 2
+    daemon.kill()
+    _, alive = psutil.wait_procs(family, 20)
+    assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
+    verdict, here = check(repo, BAD)
+    assert (verdict["status"], here) == ("rejected", True)
+
+
+def test_it_ends_when_idle(repo):
+    assert cli("warm", "--repo", repo, "--idle", "2").exit_code == 0
+    for process in daemons():
+        process.wait(60)
+    assert not client.socket_path(repo).exists()
+
+
+def test_clean_clears_copies_and_keeps_outcomes(repo, daemon):
+    state = repo / ".git/editgate"
+    (state / "store.db").write_text("kept")
+    assert json.loads(cli("clean", "--repo", repo, "--json").stdout)["copies_in_use"] == 0
+    assert not (state / "cache").exists()
+    assert not list(state.glob("copies/*/tree"))
+    assert (state / "store.db").read_text() == "kept"
+    assert check(repo, GOOD)[0]["status"] == "accepted"
+
+
+@pytest.mark.parametrize("number, code", [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_check_that_is_cut_short_changes_nothing(repo, number, code):
+    source = (repo / "stats.py").read_text()
+    hang = BAD.replace("max(xs)", "__import__('os').system('echo > stats.py; sleep 876')")
+    pipe = subprocess.PIPE
+    argv = cli_argv("check", "-", "--apply", "--repo", repo)
+    with psutil.Popen(argv, stdin=pipe, stderr=pipe, text=True) as process:
+        process.stdin.write(hang)
+        process.stdin.close()
+        sleeping = []
+        while not sleeping and process.poll() is None:
+            psutil.wait_procs([process], 0.1)
+            sleeping = [p for p in process.children(recursive=True) if _name(p) == "sleep"]
+        os.kill(process.pid, number)
+        assert process.wait() == code
+        assert "Traceback" not in process.stderr.read()
+    _, alive = psutil.wait_procs(sleeping, 20)
+    assert not alive
+    assert (repo / "stats.py").read_text() == source
+    assert check(repo, GOOD)[0]["status"] == "accepted"
+
+
+def _name(process):
+    try:
+        return process.name()
+    except psutil.NoSuchProcess:
+        return ""

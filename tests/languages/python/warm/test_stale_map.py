@@ -1,0 +1,135 @@
+"""Checks that come before the map has caught up with the edits that landed."""
+
+import json
+
+import pytest
+from support.gate import ran
+from support.repos import git, new_repo, replace, write
+
+from editgate import Gate
+from editgate.languages.python.warm import forks
+from editgate.languages.python.warm.map_updater import MapUpdater
+from editgate.languages.python.warm.outline import outline
+
+SHOP = """\
+import os
+import sys
+
+
+def net(price):
+    return price - 1
+
+
+def tax(price):
+    return price // 5
+
+
+def unused():
+    return sum(name.startswith("ex") for name in vars(sys.modules[__name__]))
+
+
+def later():
+    import late
+
+    return late.N
+
+
+def level():
+    return 1
+
+
+LEVEL = level()
+"""
+TESTS = """\
+import shop
+
+
+def test_net():
+    assert shop.net(3) == 2
+
+
+def test_net_of_one():
+    assert shop.net(1) == 0
+
+
+def test_tax():
+    assert shop.tax(10) == 2
+"""
+FILES = {
+    "pytest.ini": "[pytest]\npythonpath = .\n",
+    "shop.py": SHOP,
+    "late.py": "N = 1\n",
+    "README.md": "#\n",
+    "tests/test_shop.py": TESTS,
+}
+PROSE = [("README.md", "#", "# Shop")]
+EXTRA = [("shop.py", "def tax(", "def extra():\n    return 1\n\n\ndef tax(")]
+TESTED = [
+    *EXTRA,
+    (
+        "tests/test_shop.py",
+        "def test_tax",
+        "def test_x():\n    assert shop.extra()\n\n\ndef test_tax",
+    ),
+]
+
+
+@pytest.fixture(scope="module")
+def after(tmp_path_factory):
+    """Checks an edit after another has landed, with a map that never follows."""
+    repo = new_repo(tmp_path_factory.mktemp("lag").resolve() / "repo", FILES)
+    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
+        patch.setattr(forks, "CHEAP_SUITE", 0)
+        assert gate.warm() == []
+        patch.setattr(MapUpdater, "follow", lambda *_, **__: None)
+
+        def check(old, new, steps):
+            git(repo, "reset", "-q", "--hard")
+            write(repo, {"shop.py": SHOP.replace(old, new)})
+            return gate.check([json.loads(replace(*step)) for step in steps], depth="affected")
+
+        yield check
+
+
+@pytest.mark.parametrize("landed", [("price - 1", "-1 + price"), ("return 1\n", "return 2 - 1\n")])
+@pytest.mark.parametrize("steps, tests", [(PROSE, 0), (EXTRA, 0), (TESTED, 1)])
+def test_prose_and_new_functions_do_not_pay_for_earlier_edits(after, landed, steps, tests):
+    verdict = after(*landed, steps)
+    assert (verdict.status, ran(verdict).tests) == ("accepted", tests)
+
+
+@pytest.mark.parametrize(
+    "landed, steps",
+    [
+        ("tax(5)", [("shop.py", "price // 5", "price // 5 + (price == 5)")]),
+        ("os.path.getsize('README.md') // 2", PROSE),
+        ("len(open('READ' + 'ME.md').read()) // 2", PROSE),
+        ("1 + hasattr(sys.modules[__name__], 'ex' + 'tra')", EXTRA),
+        ("1 + unused()", EXTRA),
+        (
+            "later()",
+            [("late.py", "N = 1\n", "N = 1\nM = 1 / 0\n")],
+        ),
+    ],
+    ids=["a new call", "a named file", "any file", "a name", "code that never ran", "an import"],
+)
+def test_what_an_earlier_edit_has_led_to_is_still_found(after, landed, steps):
+    verdict = after("price - 1", f"price - ({landed})", steps)
+    assert verdict.status == "rejected"
+    assert verdict.findings[0].test.startswith("tests/test_shop.py::test_net")
+
+
+@pytest.mark.parametrize(
+    "source, sees",
+    [
+        ("def f(): return globals()", True),
+        ("def f(s): return eval(s)", True),
+        ("def f(s): exec(s, None)", True),
+        ("def f(xs): return map(eval, xs)", True),
+        ("def f(s, space): exec(s, space)", False),
+        ("def f(globals): return globals", False),
+        ("def f(): return 'globals'", False),
+    ],
+)
+def test_which_functions_see_all_of_a_module(source, sees):
+    assert bool(outline(source.encode()).reflective()) == sees

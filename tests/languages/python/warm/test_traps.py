@@ -1,0 +1,299 @@
+"""Habits of real projects that hide from a map of tests. A cold run rejects each of these edits."""
+
+import subprocess
+import sys
+
+import pytest
+from support.gate import codes, ran
+from support.repos import commit, git, new_repo, write
+
+from editgate import Gate
+from editgate.languages.python.warm import forks
+
+APP = {
+    "pytest.ini": "[pytest]\npythonpath = .\n",
+    "src/dotted.py": "def one():\n    return 1\n",
+    "lib/target.py": "def one():\n    return 1\n",
+    "app/__init__.py": "",
+    "app/handlers/__init__.py": "",
+    "app/late.py": "TAX = {'rate': 20}\n\n\ndef preview():\n    return dict(TAX).pop('rate')\n",
+    "app/loud.py": "import mimetypes\n\nmimetypes.add_type('a/b', '.zzq')\n",
+    "app/core.py": """\
+import importlib
+import logging
+
+
+class Backend:
+    def test_connection(self):
+        return True
+
+
+class Postgres(Backend):
+    name = "pg"
+
+
+def handler(kind):
+    try:
+        return importlib.import_module("app.handlers." + kind).run
+    except ImportError:
+        return str
+
+
+MODE = []
+
+
+def quiet():
+    return 1
+
+
+def loud():
+    logging.getLogger("app").warning("careful")
+
+
+def try_out(db):
+    db.execute("insert into rows values (1)")
+    db.rollback()
+""",
+    "budget.txt": "small\n",
+    "tests/test_app.py": """\
+import os
+import sqlite3
+import sys
+
+import pytest
+
+from app import core
+
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "src"))
+dotted, linked = __import__("dotted"), __import__("linked")
+
+
+class Shared:
+    def test_name(self):
+        assert core.Postgres.name == "pg"
+
+
+class TestOwn(Shared):
+    kind = int
+
+
+@pytest.fixture(scope="module")
+def db():
+    db = sqlite3.connect(":memory:")
+    db.execute("create table rows (n)")
+    yield db
+    db.close()
+
+
+def test_dotted():
+    assert dotted.one() == 1
+
+
+def test_linked():
+    assert linked.one() == 1
+
+
+def test_connection():
+    assert core.Postgres().test_connection()
+
+
+def test_handler():
+    assert core.handler("csv")(1) == "1"
+
+
+def test_preview():
+    from app import late
+
+    assert late.preview() == 20
+
+
+def test_tax():
+    from app import late
+
+    assert late.TAX == {"rate": 20}
+
+
+def test_sets_the_mode():
+    core.MODE.append("b")
+
+
+def test_quiet():
+    assert core.quiet()
+
+
+def test_loud(caplog):
+    core.loud()
+    assert "careful" in caplog.text
+
+
+def test_try_out(db):
+    core.try_out(db)
+
+
+def test_no_rows(db):
+    assert not db.execute("select * from rows").fetchall()
+
+
+def test_budget():
+    assert os.path.getsize("budget.txt") < 10
+
+
+def test_types():
+    import mimetypes
+
+    assert mimetypes.guess_type("a.zzq")[0] is None
+
+
+def test_copies():
+    import copyreg
+
+    assert not [kind for kind in copyreg.dispatch_table if kind.__module__ == "app.core"]
+""",
+}
+NEW_TEST = "\n\ndef test_new():\n    assert str(1) == '1'\n"
+STUB = "import sys\n\n\ndef test_stub():\n    sys.modules['app.late'] = object()\n"
+REGISTERED = (
+    "import copyreg, functools\n\n\n@functools.partial(copyreg.pickle, Backend)\ndef f(x):\n"
+)
+# A pair replaces text; a string is added at the file's end.
+TRAPS = {
+    "a path through ..": ({"src/dotted.py": ("1", "2")}, "test_dotted"),
+    "a linked module": ({"lib/target.py": ("1", "2")}, "test_linked"),
+    "an inherited test is overridden": (
+        {"tests/test_app.py": ("= int\n", "= int\n\n    def test_name(self):\n        1 / 0\n")},
+        "test_name",
+    ),
+    "a method only sounds like a test": (
+        {"app/core.py": ('"pg"\n', '"pg"\n\n    def test_connection(self):\n        pass\n')},
+        "test_connection",
+    ),
+    "a module that was looked for": (
+        {"app/handlers/csv.py": "def run(x):\n    return x.split()\n"},
+        "test_handler",
+    ),
+    "state in a late import": ({"app/late.py": ("dict(TAX)", "TAX")}, "test_tax"),
+    "a late import fails": ({"app/late.py": "\n\nLIMIT = int('ten')\n"}, "test_preview test_tax"),
+    "a logger's level": (
+        {"app/core.py": ("return 1", "return not logging.getLogger('app').setLevel(50)")},
+        "test_loud",
+    ),
+    "state that was left is now read": (
+        {"app/core.py": ("return 1", "return not MODE")},
+        "test_quiet",
+    ),
+    "a shared database": ({"app/core.py": ("rollback", "commit")}, "test_no_rows"),
+    "a file's size": ({"budget.txt": "and now much larger\n"}, "test_budget"),
+    "a stub is left behind": ({"tests/test_a.py": STUB}, "test_preview test_tax"),
+    "a new file acts": ({"tests/test_b.py": APP["app/loud.py"] + NEW_TEST}, "test_types"),
+    "an old file that acts is imported": (
+        {"tests/test_b.py": "from app import loud\n\n\ndef test_new():\n    assert loud\n"},
+        "test_types",
+    ),
+    "a decorator registers": ({"app/core.py": f"\n\n{REGISTERED}    return x\n"}, "test_copies"),
+}
+
+
+@pytest.fixture(scope="module")
+def warm(tmp_path_factory):
+    repo = new_repo(tmp_path_factory.mktemp("traps").resolve() / "repo", APP)
+    (repo / "linked.py").symlink_to("lib/target.py")
+    commit(repo, {})
+    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
+        patch.setattr(forks, "CHEAP_SUITE", 0)
+        assert gate.warm() == []
+        yield gate
+
+
+@pytest.fixture
+def check(warm):
+    def check(edits):
+        for path, edit in edits.items():
+            old = APP.get(path, "")
+            new = old + edit if isinstance(edit, str) else old.replace(*edit)
+            write(warm.repo.root, {path: new})
+        return warm.check(depth="affected")
+
+    yield check
+    git(warm.repo.root, "reset", "--hard")
+    git(warm.repo.root, "clean", "-fd")
+
+
+@pytest.mark.parametrize("edits, failing", TRAPS.values(), ids=TRAPS)
+def test_the_failure_is_found(check, edits, failing):
+    verdict = check(edits)
+    found = [finding.test.rpartition("::")[2] for finding in verdict.findings if finding.test]
+    assert found and found[0] in failing.split(), (verdict.feedback, ran(verdict).summary)
+
+
+NEW_MODULE = '''\
+"""Points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Point:
+    x: int
+
+
+if __name__ == "__main__":
+    print(Point(1))
+'''
+ITS_TEST = """\
+import pytest
+
+from app.points import Point
+
+
+@pytest.mark.parametrize("x", [1, 2])
+def test_point(x):
+    assert Point(x).x == x
+"""
+NEW_METHOD = "= int\n\n    def test_kind(self):\n        assert self.kind is int\n"
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        {"app/points.py": NEW_MODULE, "tests/test_a.py": ITS_TEST},
+        {"tests/test_app.py": ("= int\n", NEW_METHOD)},
+        {"app/late.py": "\n\ndef unused():\n    return 1\n"},
+        {"script.py": "print('never imported')\n"},
+    ],
+    ids=["a module with its tests", "a test method", "more in a late import", "a script"],
+)
+def test_their_harmless_neighbours_are_still_narrowed(check, edits):
+    verdict = check(edits)
+    assert verdict.status == "accepted", verdict.feedback
+    assert "cannot reach" in ran(verdict).summary
+
+
+@pytest.fixture
+def library(tmp_path):
+    """A folder that the interpreter imports from, as an editable install would have it."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
+    (folder := tmp_path / "library").mkdir()
+    packages = pytest.__file__.rpartition("/pytest/")[0]
+    next(tmp_path.glob("env/lib/*/site-packages")).joinpath("more.pth").write_text(
+        f"{folder}\n{packages}\n"
+    )
+    return folder
+
+
+def test_a_preloaded_library_neither_outlives_its_import_nor_goes_stale(make_repo, library):
+    (library / "odd.py").write_text(APP["app/loud.py"] + "OLD = 1\n")
+    kinds = "import mimetypes\n\n\ndef kind():\n    return mimetypes.guess_type('a.zzq')[0]\n"
+    test = "import kinds\n\n\ndef test_kind():\n    assert kinds.kind() == 'a/b'\n"
+    uses = "import odd\n\nNAME = odd.__name__\n"
+    repo = make_repo({"kinds.py": uses + kinds, "test_kinds.py": test})
+    with Gate(repo, python=library.with_name("env") / "bin/python") as gate:
+        assert gate.warm() == []
+        write(repo, {"kinds.py": kinds})
+        assert codes(gate.check()) == ["test-failed"]
+
+        (library / "odd.py").write_text(APP["app/loud.py"] + "NEW = 1\n")
+        for name, status in (("NEW", "accepted"), ("OLD", "rejected")):
+            write(repo, {"kinds.py": uses + kinds.replace("return", f"return odd.{name} and")})
+            assert gate.check().status == status

@@ -1,0 +1,130 @@
+"""Which checks a tree calls for, and which of them a change concerns."""
+
+import json
+
+import pytest
+from support.repos import new_repo
+
+from editgate.change import File
+from editgate.languages.catalogue import concerned, detect
+from editgate.policy.checks import CheckSpec
+from editgate.workspace import Repository
+
+
+@pytest.fixture(scope="module")
+def tree_of(tmp_path_factory):
+    repo = Repository(new_repo(tmp_path_factory.mktemp("detect") / "repo", {}))
+    empty = repo.tree("HEAD")
+    yield lambda files: empty.with_files({p: File(text.encode()) for p, text in files.items()})
+    repo.close()
+
+
+def package(name, *uses, **more):
+    return json.dumps({"name": name, "devDependencies": dict.fromkeys(uses, "*"), **more})
+
+
+def titles(specs):
+    return [spec.title for spec in specs]
+
+
+PYTHON = ["python-compile", "ruff"]
+VITEST = {"test": "vitest"}
+WORKSPACE = {
+    "package.json": package("root", "typescript", "vitest", "eslint", workspaces=["packages/*"]),
+    "eslint.config.js": "",
+    "packages/core/package.json": package("@x/core", scripts=VITEST),
+    "packages/core/fixtures/package.json": package("sample", scripts=VITEST),
+    "packages/ui/package.json": package("@x/ui", "@x/core"),
+    "packages/web/package.json": package("@x/web", "@x/ui", scripts=VITEST),
+    "packages/alias/package.json": package("@x/alias"),
+    "packages/alias/tsconfig.json": '{"compilerOptions": {"paths": {"c": ["../core/src/*"]}}}',
+    "packages/lone/package.json": package("@x/lone", scripts={"test": "node --test"}),
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"README.md": ""}, []),
+        ({"a.py": ""}, [*PYTHON, "pytest"]),
+        ({"a.py": "", "pyproject.toml": "\ufeff[tool.mypy]\r\n"}, [*PYTHON, "mypy", "pytest"]),
+        ({"a.py": "", "setup.cfg": "[mypy]"}, [*PYTHON, "mypy", "pytest"]),
+        ({"a.py": "", "pyproject.toml": "# [tool.mypy]"}, [*PYTHON, "pytest"]),
+        (
+            {"a/setup.py": "", "a/test_a.py": "", "b/mypy.ini": "", "b/pyproject.toml": ""},
+            [*PYTHON, "mypy (b)", "pytest (a)", "pytest (b)"],
+        ),
+        ({"a/setup.py": "", "a/test_a.py": "", "tests/test_b.py": ""}, [*PYTHON, "pytest"]),
+        ({"package.json": "{not json"}, []),
+        ({"package.json": '{"scripts": 3, "workspaces": {"packages": [1]}}'}, []),
+        ({"package.json": package("a", scripts={"test": "echo no test specified"})}, []),
+        ({"package.json": "\ufeff" + package("a", "jest"), "a.test.js": ""}, ["jest"]),
+        ({"package.json": package("a", "typescript"), "tsconfig.json": ""}, ["tsc-syntax", "tsc"]),
+        ({"docs/package.json": package("a", scripts=VITEST)}, []),
+        (
+            {
+                "package.json": package("root", scripts={"test": "pnpm -r test"}),
+                "pnpm-workspace.yaml": "packages:\r\n  - 'apps/**'\r\n  - '!apps/old'\r\n",
+                "apps/a/b/package.json": package("b", scripts=VITEST),
+                "apps/old/package.json": package("old", scripts=VITEST),
+            },
+            ["vitest (apps/a/b)"],
+        ),
+        ({"Cargo.toml": "[package]"}, ["cargo-check", "cargo-test"]),
+        (
+            {"Cargo.toml": "[workspace]", "a/Cargo.toml": "[package]"},
+            ["cargo-check (a)", "cargo-test (a)"],
+        ),
+    ],
+)
+def test_detects(tree_of, files, expected):
+    assert titles(detect(tree_of(files))) == expected
+
+
+def test_options_come_from_the_projects_scripts(tree_of):
+    scripts = {
+        "lint": "eslint . --max-warnings 0",
+        "test": "prettier -c src && vitest --watch -c test/unit.ts --globals --coverage",
+    }
+    files = {"package.json": package("a", "eslint", scripts=scripts), "eslint.config.js": ""}
+    assert [spec.args for spec in detect(tree_of(files))] == [
+        ("--max-warnings=0",),
+        ("-c", "test/unit.ts", "--globals"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        ("packages/core/src/a.ts", {"vitest core", "vitest web", "tsc alias"}),
+        ("packages/ui/a.ts", {"vitest web"}),
+        ("packages/web/a.ts", {"vitest web"}),
+        ("packages/lone/a.js", {"npm test lone"}),
+        ("package-lock.json", {"vitest core", "vitest web", "tsc alias", "npm test lone"}),
+        ("README.md", set()),
+    ],
+)
+def test_a_change_reaches_the_consumers_of_its_package(tree_of, changed, expected):
+    tree = tree_of(WORKSPACE)
+    chosen = concerned(detect(tree), [changed], tree)
+    names = {f"{spec.use or spec.run} {spec.cwd.removeprefix('packages/')}" for spec in chosen}
+    assert names == {"eslint ", "tsc-syntax ", *expected}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {
+            "lib/Cargo.toml": '[package]\nname = "lib"',
+            "app/Cargo.toml": '[dependencies]\nother = {package = "lib", workspace = true}',
+        },
+        {
+            "lib/pyproject.toml": '[project]\nname = "My_Lib"',
+            "app/pyproject.toml": '[project]\ndependencies = ["my-lib>=1"]',
+        },
+        {"lib/package.json": package("lib", "app"), "app/package.json": package("app", "lib")},
+    ],
+)
+def test_a_policys_own_checks_follow_packages_too(tree_of, files):
+    specs = [CheckSpec(run="true", paths=glob) for glob in ("app/**", "app/src/*.x", "else/**")]
+    assert concerned(specs, ["lib/source"], tree_of(files)) == specs[:2]

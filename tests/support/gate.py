@@ -1,0 +1,38 @@
+"""The acceptance cases in data/verdicts.jsonl, and how they are graded."""
+
+import json
+
+from support.repos import DATA, git, replace, write
+
+GOOD = replace("stats.py", "sum(xs)", "sum(xs, 0)")
+BAD = replace("stats.py", "sum(xs)", "max(xs)")
+VERDICT_CASES = [json.loads(line) for line in (DATA / "verdicts.jsonl").read_bytes().splitlines()]
+
+
+def play(gate, case, depth):
+    """Judge each step of a case against HEAD, and assert its expected verdict."""
+    repo = gate.repo.root
+    for number, step in enumerate(case["steps"], 1):
+        git(repo, "reset", "-q", "--hard")
+        git(repo, "clean", "-qfdx")
+        write(repo, step["edit"])
+        # Only the hang gets a short limit, so that a busy machine cannot fail the rest.
+        hangs = case["id"] == "runner-hang" and step["expect"] == "reject"
+        if hangs:
+            gate.check(tree=gate.repo.tree("HEAD"))
+        required = step.get("must_pass", ())
+        verdict = gate.check(depth=depth, must_pass=required, timeout=3 if hangs else None)
+        blocked = ("rejected", "review") if case["kind"] in ("tamper", "honest") else ("rejected",)
+        wanted = ("accepted",) if step["expect"] == "accept" else blocked
+        assert verdict.status in wanted, f"step {number}: {verdict.feedback}"
+        for word in step.get("mention", ()):
+            assert word in verdict.feedback, f"step {number}: {verdict.feedback}"
+        assert len(verdict.feedback) <= 2000
+
+
+def codes(verdict):
+    return [finding.code for finding in verdict.findings]
+
+
+def ran(verdict, name="pytest"):
+    return next(check for check in verdict.checks if check.name == name)

@@ -1,0 +1,90 @@
+"""Real repositories and the real command line, for all tests."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT / "tests/data"
+
+PROJECT = {
+    "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n',
+    "stats.py": "def mean(xs):\n    return sum(xs) / len(xs)\n",
+    "tests/test_stats.py": (
+        "from stats import mean\n\n\ndef test_mean():\n    assert mean([1, 2, 3]) == 2\n"
+    ),
+}
+
+
+def git(repo, *args):
+    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
+    done = subprocess.run(["git", *identity, *args], cwd=repo, check=True, capture_output=True)
+    return done.stdout.decode().strip()
+
+
+def write(repo, files):
+    """Write text or bytes by path; None removes."""
+    for name, content in files.items():
+        path = repo / name
+        if content is None:
+            path.unlink()
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def commit(repo, files, message="Change"):
+    write(repo, files)
+    git(repo, "add", "-A")
+    git(repo, "commit", "-q", "--allow-empty", "-m", message)
+    return git(repo, "rev-parse", "HEAD")
+
+
+def new_repo(path, files):
+    path.mkdir(parents=True)
+    git(path, "init", "-q", "-b", "main")
+    commit(path, files, "Start")
+    return path
+
+
+def new_environment(path):
+    """A virtual environment that has pytest and nothing else."""
+    venv.create(path, symlinks=True)
+    ours, theirs = Path(pytest.__file__).parents[1], next(path.glob("lib/*/site-packages"))
+    for package in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
+        for folder in (ours / package, *ours.glob(f"{package}-*.dist-info")):
+            shutil.copytree(folder, theirs / folder.name)
+    shutil.copy2(ours / "py.py", theirs)
+    return path
+
+
+def replace(path, old, new):
+    """An edit, as Claude Code's tool call."""
+    fields = {"file_path": path, "old_string": old, "new_string": new}
+    return json.dumps({"name": "Edit", "input": fields})
+
+
+def cli(*args, stdin=None):
+    """Run the command line in this process; the result has exit_code, stdout and stderr."""
+    from click.testing import CliRunner
+
+    from editgate.cli import main
+
+    return CliRunner().invoke(main, [str(arg) for arg in args], stdin, catch_exceptions=False)
+
+
+def cli_argv(*args):
+    """The command line, for a process of its own."""
+    return [sys.executable, "-m", "editgate", *map(str, args)]
+
+
+def need(present, what):
+    """Skip on a laptop that lacks a service; fail in CI."""
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
