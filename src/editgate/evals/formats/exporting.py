@@ -152,7 +152,7 @@ def _task(replay: Replay, folder: Path, name: str, image: str, timeout: float) -
     repo, tags = base.repo, list(case.metadata.tags)
     repo.export(base.id, folder / "environment/repo")
     empty = Tree.at(repo, repo.objects.write(b"tree", b""))
-    repo.export(empty.with_files(replay.hidden), folder / "tests/files")
+    repo.export(empty.with_files(replay.hidden).id, folder / "tests/files")
     settings = {
         "schema_version": HARBOR_SCHEMA,
         "task": {
