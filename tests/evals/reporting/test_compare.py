@@ -69,7 +69,7 @@ def test_samples_do_not_narrow_the_interval_as_cases_would():
 @pytest.mark.parametrize(
     ("before", "after", "advice", "because"),
     [
-        ("f" * 10 + "p" * 20, "p" * 30, "context", "passes more"),
+        ("f" * 10 + "p" * 20, "p" * 30, "trial", "passes more"),
         ("p" * 30, "f" * 10 + "p" * 20, "keep", "passes fewer"),
         ("f" * 15 + "p" * 15, "s" + "p" * 29, "keep", "silent wrong answers rose from 0 to 1"),
         ("f" * 12, "p" * 12, "gather", "too few"),

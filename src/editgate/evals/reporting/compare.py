@@ -16,7 +16,7 @@ from editgate.evals.reporting.summary import (
 )
 from editgate.evals.runs import Result, Run
 
-Recommendation = Literal["keep", "context", "gather"]
+Recommendation = Literal["keep", "trial", "gather"]
 
 FEWEST_CASES = 20
 ENOUGH_FOR_A_TIE = 100
@@ -162,15 +162,12 @@ def _recommend(
     if count < FEWEST_CASES:
         return "gather", f"Gather more cases: {count} are too few; have {FEWEST_CASES} or more."
     if clear:
-        return "context", (
+        return "trial", (
             f"Trial {after.run}: it passes more cases ({chance}), with no rise in silent wrong."
         )
     if count >= ENOUGH_FOR_A_TIE and gain <= 0:
         if not gain and before.cost and after.cost is not None and after.cost < 0.8 * before.cost:
-            return (
-                "context",
-                f"Trial {after.run}: it passes as many of {count} cases, for less.",
-            )
+            return "trial", f"Trial {after.run}: it passes as many of {count} cases, for less."
         return "keep", f"Keep {before.run}: {after.run} does no better on {count} cases."
     if needed := cases_needed(moves):
         return "gather", (
