@@ -6,7 +6,7 @@ import pytest
 from support.repos import PROJECT, cli, write
 
 from editgate import Gate
-from editgate.hooks import handle
+from editgate.hooks.handler import handle
 
 BODY = "sum(xs) / len(xs)"
 WRONG = {"stats.py": "def mean(xs):\n    return 0\n"}

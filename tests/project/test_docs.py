@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from editgate.cli import reference
+from editgate.cli import COMMANDS, reference
 from editgate.policy.load import parse_policy
 
 ROOT = Path(__file__).parents[2]
@@ -62,3 +62,8 @@ def test_the_readme_lists_every_page():
 
 def test_the_command_reference_is_current():
     assert (ROOT / reference.PAGE).read_text() == reference.page(), "run `make reference`"
+
+
+def test_the_list_of_commands_repeats_each_ones_own_summary():
+    top = (ctx for ctx in reference.contexts() if ctx.parent.parent is None)
+    assert {ctx.info_name: ctx.command.short_help for ctx in top} == COMMANDS

@@ -7,7 +7,7 @@ import pytest
 
 from editgate.policy.load import parse_policy
 from editgate.store import Attempt, Mistake, Outcome, Review, Spend, figures, open_store
-from editgate.store.figures import RuleCount, Scope, StoreExtent, Tally
+from editgate.store.figures import RuleCount, Scope, StoreExtent, Totals
 from editgate.store.schema import DAY
 from editgate.verdict import Finding, Verdict
 from editgate.web.overview import rules
@@ -51,9 +51,9 @@ def store(tmp_path, store_settings):
 
 def test_figures_and_the_lists_behind_them(store):
     month = Scope(TODAY - 30 * DAY)
-    tallies = figures.tallies(store, month, DAY)
-    total = Tally.of(tallies.values())
-    assert {key: t.tasks for key, t in tallies.items()} == {
+    totals = figures.totals(store, month, DAY)
+    total = Totals.of(totals.values())
+    assert {key: t.tasks for key, t in totals.items()} == {
         (TODAY, "a"): 4,
         (TODAY, "b"): 1,
         (TODAY, "unnamed"): 1,
@@ -73,13 +73,13 @@ def test_figures_and_the_lists_behind_them(store):
         assert ({line.id for line in lines}, getattr(total, kind)) == (names, len(names))
     assert figures.extent(store, Scope()) == StoreExtent(7, TODAY - 40 * DAY, TODAY)
     assert figures.extent(store, Scope(model="nobody")) is None
-    assert tallies[TODAY, "unnamed"].cost_per_change is None
+    assert totals[TODAY, "unnamed"].cost_per_change is None
 
     found = [(r.code, r.tasks, r.findings) for r in figures.recurring(store, month, 2)]
     assert found == [("forbidden", 2, 2), ("lint", 2, 3)]
     assert [(r.code, r.tasks) for r in figures.recurring(store, Scope(), 1)] == [("lint", 3)]
     assert [r.findings for r in figures.recurring(store, Scope(model="b"), 9)] == [1]
-    assert [(f.check, f.findings) for f in figures.firings(store)] == [("no-bad", 2)]
+    assert [(f.check, f.findings) for f in figures.rule_counts(store)] == [("no-bad", 2)]
 
 
 def test_lists_are_searched_and_paged(store):

@@ -6,30 +6,31 @@ from typing import Any
 import click
 
 from editgate import __version__
+from editgate.cli.output import fail
 from editgate.errors import EditgateError
 
-# Each is the module that has it as `command`.
-COMMANDS = (
-    "demo",
-    "init",
-    "doctor",
-    "check",
-    "run",
-    "log",
-    "review",
-    "undo",
-    "dashboard",
-    "warm",
-    "proxy",
-    "hook",
-    "mcp",
-    "cases",
-    "eval",
-    "rules",
-    "backtest",
-    "store",
-    "clean",
-)
+# Each is the module that has it as `command`. With the summaries here, `--help` imports none.
+COMMANDS = {
+    "demo": "Watch a scripted agent meet the real gate.",
+    "init": "Write a first editgate.yaml, and say what was guessed.",
+    "doctor": "Run each check on the working tree, and say how to fix what is missing.",
+    "check": "Judge an edit (a file, or - for stdin), or else the working tree against HEAD.",
+    "run": "Have an agent do TASK, and land its change once it passes.",
+    "log": "List recent tasks, newest first, or show one TASK with its attempts.",
+    "review": "List, show, approve and reject changes that await a person.",
+    "undo": "Take back the changes of TASK, or of the latest task that left any.",
+    "dashboard": "Serve the pages: figures, tasks, the review queue, cases and eval runs.",
+    "warm": "Keep the tests loaded and mapped, so that checks and hooks answer quickly.",
+    "proxy": "Gate an agent by standing in for its model's API.",
+    "hook": "Check an agent's edits from its own hooks.",
+    "mcp": "Offer the check as an MCP tool, on stdin and stdout.",
+    "cases": "Mine, learn, import and curate eval sets.",
+    "eval": "Score agents on an eval set, and compare the runs.",
+    "rules": "Propose rules and criteria from the findings that keep coming back.",
+    "backtest": "Replay past commits through today's policy, and list what it would have blocked.",
+    "store": "Export or prune the record of tasks.",
+    "clean": "End the warm process, and clear copies and caches.",
+}
 INTERRUPTED = 130
 
 
@@ -51,10 +52,12 @@ class _Commands(click.Group):
         _spell_out(command)
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(COMMANDS.items())
+
     def invoke(self, ctx: click.Context) -> Any:
         """The one place where expected failures become a message and an exit code."""
-        from editgate.cli.output import fail
-
         try:
             return super().invoke(ctx)
         except EditgateError as error:

@@ -1,7 +1,6 @@
 """`editgate backtest`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
@@ -9,10 +8,9 @@ from editgate.cli.options import allow_option, gate_options, json_option
 from editgate.cli.output import plain, print_json, progress
 from editgate.cli.render import COLOURS
 from editgate.depths import DEPTHS, Depth
+from editgate.evals.backtest import Backtest, Replayed, backtest
+from editgate.gate import Gate
 from editgate.wording import counted
-
-if TYPE_CHECKING:
-    from editgate.evals.backtest import Backtest, Replayed
 
 _FINDINGS_SHOWN = 3
 
@@ -32,33 +30,22 @@ _FINDINGS_SHOWN = 3
 @gate_options
 @json_option
 def command(
-    max_commits: int,
-    rev: str,
-    depth: Depth,
-    allow: tuple[str, ...],
-    repo: Path,
-    policy: Path | None,
-    python: str | None,
-    timeout: float | None,
-    as_json: bool,
+    max_commits: int, rev: str, depth: Depth, allow: tuple[str, ...], as_json: bool, **flags: Any
 ) -> None:
     """Replay past commits through today's policy, and list what it would have blocked."""
-    from editgate.evals.backtest import backtest
-    from editgate.gate import Gate
-
-    with Gate(repo, policy=policy) as gate:
-        today = gate.policy
+    with Gate(**flags) as today:
+        flags["policy"] = today.policy
     with progress() as show:
         done: list[Replayed] = []
 
-        def judged(row: "Replayed") -> None:
+        def judged(row: Replayed) -> None:
             done.append(row)
             _print_row(row, to_stderr=as_json)
 
         def under_way(what: str) -> None:
             show(f"Commit {len(done) + 1} of at most {max_commits}: {what}")
 
-        with Gate(repo, policy=today, python=python, timeout=timeout, progress=under_way) as gate:
+        with Gate(**flags, progress=under_way) as gate:
             result = backtest(gate, max_commits, rev=rev, depth=depth, allow=allow, judged=judged)
     if as_json:
         print_json(result.to_json())
@@ -66,7 +53,7 @@ def command(
         _print_summary(result)
 
 
-def _print_row(row: "Replayed", to_stderr: bool) -> None:
+def _print_row(row: Replayed, to_stderr: bool) -> None:
     verdict = row.verdict
     if verdict.accepted:
         return
@@ -83,7 +70,7 @@ def _print_row(row: "Replayed", to_stderr: bool) -> None:
         click.echo(f"    and {len(reasons) - _FINDINGS_SHOWN} more", err=to_stderr)
 
 
-def _print_summary(result: "Backtest") -> None:
+def _print_summary(result: Backtest) -> None:
     if result.block_rate:
         click.echo()
     click.secho(

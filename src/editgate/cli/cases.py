@@ -2,9 +2,13 @@
 
 import click
 
-from editgate.cli import cases_curate, cases_exchange, cases_learn, cases_mine
+from editgate.cli.cases_curate import approve, archive, freeze, hardest, list_, show, tag
+from editgate.cli.cases_exchange import export, import_
+from editgate.cli.cases_learn import learn
+from editgate.cli.cases_mine import mine, prove, refresh, verify
 
-command = click.Group("cases", help="Mine, learn, import and curate eval sets.")
-for _module in (cases_mine, cases_learn, cases_exchange, cases_curate):
-    for _command in _module.COMMANDS:
-        command.add_command(_command)
+_MAKING = (mine, refresh, prove, verify, learn, import_, export)
+_CURATING = (list_, show, tag, approve, archive, freeze, hardest)
+command = click.Group(
+    "cases", _MAKING + _CURATING, help="Mine, learn, import and curate eval sets."
+)

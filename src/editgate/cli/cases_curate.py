@@ -12,6 +12,8 @@ from editgate.cli.options import json_option, repo_option
 from editgate.cli.output import print_json, say
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
+from editgate.evals.mining import curate
+from editgate.evals.running.home import runs_of
 from editgate.wording import counted, headline
 
 _cases_argument = click.argument("names", metavar="CASE...", nargs=-1)
@@ -157,9 +159,6 @@ def hardest(
     path: Path, count: int, names: tuple[str, ...], out: Path | None, repo: Path, as_json: bool
 ) -> None:
     """Pick the cases that agents have passed least often."""
-    from editgate.evals.mining import curate
-    from editgate.evals.running.home import runs_of
-
     runs = runs_of(repo)
     past = map(runs.open, names) if names else map(runs.load, runs.names())
     picked = curate.hardest(sets.select(sets.read_set(path)), past, count)
@@ -188,5 +187,3 @@ def _changed(cases: Sequence[Case], verb: str, as_json: bool) -> None:
 
 approve = _status_command("approve", "approved", "Mark cases as checked by a person.")
 archive = _status_command("archive", "archived", "Keep cases in the set, but stop running them.")
-
-COMMANDS = (list_, show, tag, approve, archive, freeze, hardest)

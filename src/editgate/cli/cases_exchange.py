@@ -5,10 +5,15 @@ from pathlib import Path
 
 import click
 
+from editgate.cases import sets
 from editgate.cli.eval_options import FILE, choice_options, set_argument
 from editgate.cli.options import json_option, policy_option, repo_option
 from editgate.cli.output import print_json, say
 from editgate.errors import UsageError
+from editgate.evals.formats import exporting
+from editgate.evals.formats.importing import import_cases
+from editgate.evals.replay import Replayer
+from editgate.evals.running.home import home_for
 from editgate.wording import counted
 
 
@@ -23,9 +28,6 @@ def import_(source: Path, out: Path, base: str | None, repo: Path, as_json: bool
 
     The good entries are imported; each bad one is named, and makes the exit code 2.
     """
-    from editgate.cases import sets
-    from editgate.evals.formats.importing import import_cases
-
     imported = import_cases(source, repo, base, ignore=out)
     merged = sets.merge(out, imported.cases) if imported.cases else sets.Merged()
     clashes = [f"{out} has another case called {name!r}, and keeps it" for name in merged.differing]
@@ -74,11 +76,6 @@ def export(
 
     Each case that the format cannot hold is named, and makes the exit code 1.
     """
-    from editgate.cases import sets
-    from editgate.evals.formats import exporting
-    from editgate.evals.replay import Replayer
-    from editgate.evals.running.home import home_for
-
     cases = sets.select(sets.read_set(path), ids, tags)
     if out.exists() and out.samefile(path):
         raise UsageError(f"{out} is the set itself. Export to another file.")
@@ -93,6 +90,3 @@ def export(
         say(f"Exported {len(exported.cases)} of {counted(len(cases), 'case')} to {out}.")
     if exported.left_out:
         raise SystemExit(1)
-
-
-COMMANDS = (import_, export)

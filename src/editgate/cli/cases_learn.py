@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from editgate.cli.eval_options import FILE, days_option, jobs_option, start_of
-from editgate.cli.interrupts import interruptible
 from editgate.cli.options import gate_options, json_option
-from editgate.cli.output import print_json, progress, say
+from editgate.cli.output import print_json, say
+from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
+from editgate.evals.parallel import default_jobs
 from editgate.verdict import EXIT_CODES
 from editgate.wording import counted, headline
 
@@ -29,13 +30,11 @@ _SHOWN = 30
 @jobs_option
 @gate_options
 @json_option
-def learn(out: Path, days: int | None, jobs: int | None, as_json: bool, **gate: Any) -> None:
+def learn(out: Path, days: int | None, jobs: int | None, as_json: bool, **flags: Any) -> None:
     """Make candidate cases from tasks that were rescued, settled by a person, or never solved."""
-    from editgate.evals.learn import outcomes
-    from editgate.evals.parallel import default_jobs
-    from editgate.evals.replay import Replayer
+    from editgate.evals.learn import outcomes  # here, since it loads SQLAlchemy
 
-    with Replayer(**gate) as replayer, interruptible(_GOES_ON), progress() as show:
+    with replaying(hint=_GOES_ON, **flags) as (replayer, show):
         learned = outcomes.learn(
             replayer, out, since=start_of(days), jobs=jobs or default_jobs(), progress=show
         )
@@ -92,6 +91,3 @@ def _print(learned: "Learned", out: Path) -> None:
         say(f"Read each with `editgate cases show {path} CASE`, then approve or archive it.")
     elif not (learned.cases or learned.known or learned.drops):
         say("No task has yet been rescued, settled by a person or left unsolved.")
-
-
-COMMANDS = (learn,)

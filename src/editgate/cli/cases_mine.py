@@ -1,23 +1,25 @@
 """`editgate cases mine`, `refresh`, `prove` and `verify`: the commands that run cases."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from editgate.cli.agent_options import base_url_option
+from editgate.agents import AgentSettings, open_model
+from editgate.cases import sets
 from editgate.cli.eval_options import FILE, choice_options, jobs_option, set_argument
-from editgate.cli.interrupts import interruptible
-from editgate.cli.options import gate_options, json_option, stacked
-from editgate.cli.output import print_json, progress, say
+from editgate.cli.options import base_url_option, gate_options, json_option, stacked
+from editgate.cli.output import print_json, say
+from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
+from editgate.evals.mining import curate
+from editgate.evals.mining import mine as mining
+from editgate.evals.mining.mine import REASONS, Mined
+from editgate.evals.running.home import home_for
 from editgate.verdict import EXIT_CODES
 from editgate.wording import counted
-
-if TYPE_CHECKING:
-    from editgate.evals.mining.mine import Mined
 
 _COUNT = click.IntRange(min=1)
 _GOES_ON = "What was found is saved. The same command goes on from here."
@@ -60,10 +62,7 @@ def mine(out: Path, as_json: bool, **options: Any) -> None:
 @_mining_options
 def refresh(path: Path, as_json: bool, **options: Any) -> None:
     """Add cases from new commits, and archive those whose code is gone."""
-    from editgate.cases import read_set
-    from editgate.evals.mining.curate import newest_date
-
-    newest = newest_date(read_set(path))
+    newest = curate.newest_date(sets.read_set(path))
     if not options["max_commits"]:
         options["since"] = options["since"] or newest
     mined, archived = _mined(path, archive=True, **options)
@@ -72,42 +71,27 @@ def refresh(path: Path, as_json: bool, **options: Any) -> None:
 
 def _mined(
     out: Path,
-    repo: Path,
-    policy: Path | None,
-    python: str | None,
-    timeout: float | None,
     model: str | None,
     base_url: str | None,
     jobs: int | None,
     archive: bool = False,
-    **wanted: Any,
-) -> tuple["Mined", list[str]]:
-    from editgate.evals.mining import mine as mining
-    from editgate.evals.mining.curate import archive_gone
-    from editgate.evals.replay import Replayer
-
+    **flags: Any,
+) -> tuple[Mined, list[str]]:
+    wanted = {field.name: flags.pop(field.name) for field in fields(mining.MineSettings)}
     settings, ask = mining.MineSettings(**wanted), _asker(model, base_url)
-    with (
-        Replayer(repo, policy=policy, python=python, timeout=timeout) as replayer,
-        interruptible(_GOES_ON),
-        progress() as show,
-    ):
+    with replaying(hint=_GOES_ON, **flags) as (replayer, show):
         mined = mining.mine(replayer, out, settings, jobs=jobs, ask=ask, progress=show)
-        return mined, archive_gone(out, replayer.repo.tree(settings.rev)) if archive else []
+        return mined, curate.archive_gone(out, replayer.repo.tree(settings.rev)) if archive else []
 
 
 def _asker(model: str | None, base_url: str | None) -> Callable[[str], str] | None:
     if not model and not base_url:
         return None
-    from editgate.agents import AgentSettings, open_model
-
     agent = open_model(AgentSettings(model, base_url))
     return lambda prompt: "" if (reply := agent.complete(prompt)).cut_off else reply.text
 
 
-def _report(mined: "Mined", out: Path, as_json: bool, archived: list[str] | None = None) -> None:
-    from editgate.evals.mining.mine import REASONS
-
+def _report(mined: Mined, out: Path, as_json: bool, archived: list[str] | None = None) -> None:
     if as_json:
         counts = {"commits": mined.commits, "merges": mined.merges, "cases": len(mined.cases)}
         drops = {"dropped": mined.reasons, "drops": [asdict(drop) for drop in mined.drops]}
@@ -146,17 +130,12 @@ def prove(
     jobs: int | None,
     repo: Path,
     as_json: bool,
-    **gate: Any,
+    **flags: Any,
 ) -> None:
     """Run cases to find their failing and passing tests, as mining does."""
-    from editgate.cases import sets
-    from editgate.evals.mining.curate import prove_set
-    from editgate.evals.replay import Replayer
-    from editgate.evals.running.home import home_for
-
     cases = [case for case in sets.select(sets.read_set(path), ids, tags) if case.tested]
-    with Replayer(home_for(repo, cases), **gate) as replayer, interruptible(), progress() as show:
-        unproven = prove_set(replayer, path, cases, repeats, jobs=jobs, progress=show)
+    with replaying(home_for(repo, cases), **flags) as (replayer, show):
+        unproven = curate.prove_set(replayer, path, cases, repeats, jobs=jobs, progress=show)
     if as_json:
         print_json({"proven": len(cases) - len(unproven), "unproven": unproven})
     else:
@@ -180,16 +159,11 @@ def verify(
     jobs: int | None,
     repo: Path,
     as_json: bool,
-    **gate: Any,
+    **flags: Any,
 ) -> None:
     """Check that references pass, doing nothing fails, and no prompt holds its answer."""
-    from editgate.cases import sets
-    from editgate.evals.mining import curate
-    from editgate.evals.replay import Replayer
-    from editgate.evals.running.home import home_for
-
     cases = sets.select(sets.read_set(path), ids, tags)
-    with Replayer(home_for(repo, cases), **gate) as replayer, interruptible(), progress() as show:
+    with replaying(home_for(repo, cases), **flags) as (replayer, show):
         checked = curate.verify(replayer, cases, jobs=jobs, progress=show)
     bad = [one for one in checked if one.problems or one.error]
     if as_json:
@@ -201,6 +175,3 @@ def verify(
         say(f"{len(cases) - len(bad)} of {counted(len(cases), 'case')} are sound.")
     if bad:
         raise SystemExit(EXIT_CODES["rejected" if any(one.problems for one in bad) else "error"])
-
-
-COMMANDS = (mine, refresh, prove, verify)

@@ -29,15 +29,9 @@ from editgate.errors import UsageError
     "--format", "form", type=click.Choice(["sarif", "junit", "github"]), help="Print for CI."
 )
 @json_option
-@click.pass_context
 def command(
-    ctx: click.Context,
-    /,
     edit_file: BinaryIO | None,
     repo: Path,
-    policy: Path | None,
-    python: str | None,
-    timeout: float | None,
     staged: bool,
     form: str | None,
     as_json: bool,
@@ -51,7 +45,7 @@ def command(
     if form and as_json:
         raise UsageError("Choose one of --format and --json.")
     edit = edit_file.read(MAX_EDIT_BYTES + 1) if edit_file else None
-    options: dict[str, Any] = {"policy": policy, "python": python, "timeout": timeout}
+    options = {name: request.pop(name) for name in ("policy", "python", "timeout")}
     form = form or ("json" if as_json else "text")
     with progress() as show:
         encoded = edit if edit is None else base64.b64encode(edit).decode()
@@ -67,4 +61,4 @@ def command(
                     request["tree"] = gate.repo.staged(os.environ.get("GIT_INDEX_FILE"))
                 answer = formats.answer(gate.check(edit, **request), form)
     click.echo(answer["text"])
-    ctx.exit(answer["exit_code"])
+    raise SystemExit(answer["exit_code"])

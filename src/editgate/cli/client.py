@@ -1,4 +1,4 @@
-"""The thin client of `editgate warm`. Each check pays for its imports, so they are few."""
+"""The client of `editgate warm`. Every check loads it, so it imports little."""
 
 import json
 import os

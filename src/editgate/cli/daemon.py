@@ -1,4 +1,4 @@
-"""The process behind `editgate warm`: it holds one gate, and lends it to checks and hooks."""
+"""The process behind `editgate warm`: it holds one gate, which answers checks and hooks."""
 
 import base64
 import json
@@ -14,12 +14,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from editgate import __version__, hooks
+from editgate import __version__
 from editgate.cli import formats
 from editgate.cli.client import socket_path
 from editgate.edits import MAX_EDIT_BYTES
 from editgate.errors import EditgateError
 from editgate.gate import Gate
+from editgate.hooks.handler import handle
 
 _MOST_BYTES = 4 * MAX_EDIT_BYTES
 
@@ -43,12 +44,12 @@ class Daemon:
                 with suppress(TimeoutError):
                     client = listener.accept()[0]
                     self._clients[client] = Lock()
-                    Thread(target=self._attend, args=(client,), daemon=True).start()
+                    Thread(target=self._serve_client, args=(client,), daemon=True).start()
 
     def stop(self, *_: object) -> None:
         self._stopping.set()
 
-    def _attend(self, client: socket.socket) -> None:
+    def _serve_client(self, client: socket.socket) -> None:
         gone = Event()
 
         def wait_for_hangup() -> None:
@@ -83,7 +84,7 @@ class Daemon:
         if door == "warm":
             return {"notes": self._gate.warm()} if options == self._options else None
         if door == "hook":
-            return hooks.handle(self._gate, arguments)
+            return handle(self._gate, arguments)
         edit, form = arguments.pop("edit"), arguments.pop("form")
         edit = edit if edit is None else base64.b64decode(edit)
         verdict = self._gate.check(edit, **arguments, timeout=options["timeout"], cancel=gone)
@@ -112,16 +113,19 @@ def main(root: Path, options: dict[str, Any], idle: float) -> None:
     """Writes one line to stdout: empty once it listens, or else what went wrong."""
     path = socket_path(root)
     try:
-        with FileLock(path.with_suffix(".lock"), timeout=30), socket.socket(socket.AF_UNIX) as ear:
+        with (
+            FileLock(path.with_suffix(".lock"), timeout=30),
+            socket.socket(socket.AF_UNIX) as listener,
+        ):
             daemon = Daemon(root, options, idle)
             signal.signal(signal.SIGTERM, daemon.stop)
             path.unlink(missing_ok=True)
-            ear.bind(str(path))
+            listener.bind(str(path))
             path.chmod(0o600)
-            ear.listen()
+            listener.listen()
             print(flush=True)
             try:
-                daemon.serve(ear)
+                daemon.serve(listener)
             finally:
                 path.unlink()
     except Timeout:

@@ -7,8 +7,12 @@ from typing import Any
 
 import click
 
-from editgate.cli.options import gate_options
-from editgate.cli.server_options import server_options
+from editgate.cli.options import gate_options, server_options
+from editgate.gate import Gate
+from editgate.server.access import TOKEN_VARIABLE
+from editgate.server.listener import Server
+from editgate.web import dashboard
+from editgate.web.overview import catch_up
 
 
 @click.command("dashboard")
@@ -26,12 +30,6 @@ def command(
     port: int, host: str, hosts: tuple[str, ...], sets: tuple[Path, ...], **flags: Any
 ) -> None:
     """Serve the pages: figures, tasks, the review queue, cases and eval runs."""
-    from editgate.gate import Gate
-    from editgate.server.access import TOKEN_VARIABLE
-    from editgate.server.listener import Server
-    from editgate.web import dashboard
-    from editgate.web.overview import catch_up
-
     token = os.environ.get(TOKEN_VARIABLE) or None
     with Gate(**flags) as gate, Server(host, port, has_token=bool(token)) as server:
         app = dashboard(gate, sets=sets, token=token, hosts=[host, *hosts])

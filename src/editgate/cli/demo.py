@@ -9,8 +9,13 @@ from pathlib import Path
 import click
 
 from editgate.cli import options
+from editgate.cli.outcomes import print_diff, print_ending
 from editgate.cli.output import plain, print_json
+from editgate.cli.render import print_verdict
+from editgate.demo import bill
 from editgate.errors import UsageError
+from editgate.gate import Gate
+from editgate.loop import Decision, Turn, run
 
 _PAUSE = 1.5
 _REAL = "The repository, the checks and the verdicts are real."
@@ -37,10 +42,7 @@ _REAL = "The repository, the checks and the verdicts are real."
     help="The dashboard's port. Left out: a free one.",
 )
 @options.json_option
-@click.pass_context
-def command(
-    ctx: click.Context, keep: Path | None, fast: bool, dashboard: bool, port: int, as_json: bool
-) -> None:
+def command(keep: Path | None, fast: bool, dashboard: bool, port: int, as_json: bool) -> None:
     """Watch a scripted agent meet the real gate. It needs no key, network or Docker."""
     if dashboard and as_json:
         raise UsageError("--dashboard serves pages, so it does not go with --json.")
@@ -51,12 +53,11 @@ def command(
         if dashboard:
             _serve(root, port)
         else:
-            ctx.exit(_watch(root, bool(keep), fast, as_json))
+            raise SystemExit(_watch(root, bool(keep), fast, as_json))
 
 
 def _serve(root: Path, port: int) -> None:
     from editgate.demo import shop
-    from editgate.gate import Gate
     from editgate.server.listener import Server
     from editgate.web import dashboard
 
@@ -72,12 +73,6 @@ def _serve(root: Path, port: int) -> None:
 
 
 def _watch(root: Path, keep: bool, fast: bool, as_json: bool) -> int:
-    from editgate.cli.outcomes import print_diff, print_ending
-    from editgate.cli.render import print_verdict
-    from editgate.demo import bill
-    from editgate.gate import Gate
-    from editgate.loop import Decision, Turn, run
-
     def say(text: str = "", **style: bool) -> None:
         click.secho(text, err=as_json, bold=style.get("bold"), dim=style.get("dim"))
 
@@ -86,10 +81,8 @@ def _watch(root: Path, keep: bool, fast: bool, as_json: bool) -> int:
 
     def on_turn(turn: Turn) -> None:
         pause()
-        say(
-            f"\n── Attempt {turn.attempt}: {bill.SCRIPT[turn.attempt - 1].title} ".ljust(79, "─"),
-            bold=True,
-        )
+        title = bill.SCRIPT[turn.attempt - 1].title
+        say(f"\n── Attempt {turn.attempt}: {title} ".ljust(79, "─"), bold=True)
 
     def on_decision(decision: Decision) -> None:
         if not as_json:

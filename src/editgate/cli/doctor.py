@@ -2,13 +2,15 @@
 
 import textwrap
 from dataclasses import asdict
-from pathlib import Path
+from typing import Any
 
 import click
 
 from editgate.cli.options import gate_options, json_option
 from editgate.cli.output import plain, print_json, progress
 from editgate.errors import CheckError
+from editgate.gate import Gate
+from editgate.onboarding.doctor import diagnose
 
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 
@@ -16,24 +18,10 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗",
 @click.command("doctor")
 @gate_options
 @json_option
-@click.pass_context
-def command(
-    ctx: click.Context,
-    repo: Path,
-    policy: Path | None,
-    python: str | None,
-    timeout: float | None,
-    as_json: bool,
-) -> None:
+def command(as_json: bool, **flags: Any) -> None:
     """Run each check on the working tree, and say how to fix what is missing."""
-    from editgate.gate import Gate
-    from editgate.onboarding.doctor import diagnose
-
-    with (
-        progress() as show,
-        Gate(repo, policy=policy, python=python, timeout=timeout, progress=show) as gate,
-    ):
-        diagnoses = list(diagnose(gate, policy_given=policy is not None))
+    with progress() as show, Gate(**flags, progress=show) as gate:
+        diagnoses = list(diagnose(gate, policy_given=flags["policy"] is not None))
     problems = sum(diagnosis.status == "problem" for diagnosis in diagnoses)
     if as_json:
         items = [asdict(diagnosis) for diagnosis in diagnoses]
@@ -50,4 +38,4 @@ def command(
                 click.echo(textwrap.indent(rest, "    "))
         ending = f"{problems} to fix before every change can be checked." if problems else "Ready."
         click.secho(f"\n{ending}", bold=True)
-    ctx.exit(CheckError.exit_code if problems else 0)
+    raise SystemExit(CheckError.exit_code if problems else 0)

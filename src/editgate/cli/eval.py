@@ -11,6 +11,13 @@ from editgate.cli.options import json_option, repo_option
 from editgate.cli.output import print_json, say
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
+from editgate.evals.formats import exporting
+from editgate.evals.reporting import compare as comparing
+from editgate.evals.reporting.report import Report
+from editgate.evals.reporting.summary import summarise
+from editgate.evals.running.home import runs_of
+from editgate.evals.runs import write_run
+from editgate.files import write_whole
 
 command = click.Group("eval", [run], help="Score agents on an eval set, and compare the runs.")
 
@@ -36,10 +43,6 @@ def compare(
 
     A run is given by its name, or as a file from `eval run --out`.
     """
-    from editgate.evals.reporting import compare as comparing
-    from editgate.evals.reporting.report import Report
-    from editgate.evals.running.home import runs_of
-
     old, new = map(runs_of(repo).open, (before, after))
     comparison = comparing.compare(old, new)
     deliver(Report([old, new]), as_json, html, markdown)
@@ -53,9 +56,6 @@ def compare(
 @json_option
 def list_(repo: Path, as_json: bool) -> None:
     """List the runs, newest first."""
-    from editgate.evals.reporting.summary import summarise
-    from editgate.evals.running.home import runs_of
-
     runs = runs_of(repo)
     found = ((one, summarise(one)) for one in map(runs.load, runs.names()))
     if as_json:
@@ -88,12 +88,6 @@ def show(
     as_json: bool,
 ) -> None:
     """Show runs side by side, or the answers to one case."""
-    from editgate.evals.formats import exporting
-    from editgate.evals.reporting.report import Report
-    from editgate.evals.running.home import runs_of
-    from editgate.evals.runs import write_run
-    from editgate.files import write_whole
-
     runs = list(map(runs_of(repo).open, names))
     if out:
         write_run(out, runs[-1])
@@ -127,8 +121,6 @@ def show(
 @json_option
 def grade(name: str, case: str, fit: str, sample: int, pad: int, repo: Path, as_json: bool) -> None:
     """Say whether an answer that has no tests is fit to merge."""
-    from editgate.evals.running.home import runs_of
-
     result = runs_of(repo).grade(name, case, fit == "fit", sample, pad)
     if as_json:
         print_json(result.model_dump())

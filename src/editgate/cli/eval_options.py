@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from editgate.cli.options import F
+from editgate.cli.options import stacked
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -19,26 +19,18 @@ days_option = click.option(
 allow_process_option = click.option(
     "--allow-process", is_flag=True, help="Run generated code with no sandbox."
 )
-_ids = click.option("--id", "ids", multiple=True, metavar="CASE", help="Only this case.")
-_tags = click.option(
-    "--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."
+choice_options = stacked(
+    click.option("--id", "ids", multiple=True, metavar="CASE", help="Only this case."),
+    click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only cases with this tag."),
 )
-_html = click.option("--html", type=FILE, help="Write a self-contained HTML report.")
-_markdown = click.option(
-    "--markdown",
-    type=click.Path(dir_okay=False, allow_dash=True),
-    help="Write Markdown; - prints it.",
+report_options = stacked(
+    click.option("--html", type=FILE, help="Write a self-contained HTML report."),
+    click.option(
+        "--markdown",
+        type=click.Path(dir_okay=False, allow_dash=True),
+        help="Write Markdown; - prints it.",
+    ),
 )
-
-
-def choice_options(command: F) -> F:
-    """Adds `ids` and `tags`."""
-    return _ids(_tags(command))
-
-
-def report_options(command: F) -> F:
-    """Adds `html` and `markdown`."""
-    return _html(_markdown(command))
 
 
 def start_of(days: int | None) -> float:

@@ -1,22 +1,17 @@
 """An eval report, in the forms that the flags ask for."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from editgate.cli.output import say
 from editgate.cli.tables import print_table
+from editgate.evals.reporting.report import Report, advice
 from editgate.files import write_whole
 
-if TYPE_CHECKING:
-    from editgate.evals.reporting.report import Report
 
-
-def deliver(report: "Report", as_json: bool, html: Path | None, markdown: str | None) -> None:
+def deliver(report: Report, as_json: bool, html: Path | None, markdown: str | None) -> None:
     """Write the files that were asked for, and print the report unless stdout has another use."""
-    from editgate.evals.reporting.report import advice
-
     if html:
         write_whole(html, report.html())
     if markdown == "-":

@@ -1,11 +1,12 @@
 """`editgate eval run`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
 
-from editgate.cli.agent_options import agent_options
+from editgate.cases import sets
+from editgate.cases.jsonl import read_text
 from editgate.cli.eval_options import (
     FILE,
     allow_process_option,
@@ -15,17 +16,18 @@ from editgate.cli.eval_options import (
     set_argument,
 )
 from editgate.cli.eval_output import deliver
-from editgate.cli.interrupts import interruptible
-from editgate.cli.options import F, gate_options, json_option
-from editgate.cli.output import print_json, progress, say
+from editgate.cli.options import agent_options, gate_options, json_option, stacked
+from editgate.cli.output import print_json, say
+from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
+from editgate.evals.reporting.compare import Comparison, compare, missed_limits
+from editgate.evals.reporting.report import Report
+from editgate.evals.running.evaluate import RunSettings, evaluate, three_arms
+from editgate.evals.running.home import home_for
 from editgate.evals.runs import ARMS, CONTROLS, Context, Run, Runs, Variant, new_id, write_run
 from editgate.verdict import EXIT_CODES
 from editgate.wording import counted, headline
-
-if TYPE_CHECKING:
-    from editgate.evals.reporting.compare import Comparison
 
 _MOST_PROMPT = 2**20
 _FAILURES_SHOWN = 20
@@ -43,15 +45,14 @@ def _share(_: click.Context, __: click.Parameter, text: str | None) -> float | N
     return share
 
 
-def limit_options(command: F) -> F:
-    """Adds `min_pass_rate` and `max_drop`."""
-    least = click.option(
+limit_options = stacked(
+    click.option(
         "--min-pass-rate", callback=_share, metavar="X", help="Exit 1 below this pass rate."
-    )
-    drop = click.option(
+    ),
+    click.option(
         "--max-drop", callback=_share, metavar="X", help="Exit 1 if the pass rate falls by more."
-    )
-    return least(drop(command))
+    ),
+)
 
 
 @click.command()
@@ -97,13 +98,6 @@ def limit_options(command: F) -> F:
 @json_option
 def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
     """Score a model, a command or a control on a set."""
-    from editgate.cases import sets
-    from editgate.evals.replay import Replayer
-    from editgate.evals.reporting.compare import compare
-    from editgate.evals.reporting.report import Report
-    from editgate.evals.running.evaluate import RunSettings, evaluate, three_arms
-    from editgate.evals.running.home import home_for
-
     if given["max_drop"] is not None and not given["baseline"]:
         raise UsageError("--max-drop needs --baseline RUN.")
     cases = sets.select(sets.read_set(path), given["ids"], given["tags"])
@@ -113,11 +107,7 @@ def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
     goes_on = f"Add `--resume {name}` to the same command to go on."
     gate = {key: given[key] for key in ("policy", "python", "timeout")}
     how = {key: given[key] for key in ("jobs", "max_cost", "scheduler", "allow_process")}
-    with (
-        Replayer(home_for(repo, cases), **gate) as replayer,
-        interruptible(goes_on),
-        progress() as show,
-    ):
+    with replaying(home_for(repo, cases), goes_on, **gate) as (replayer, show):
         variant = _variant(given, replayer.policy.retry.attempts)
         baseline = [Runs(replayer.repo.state).open(given["baseline"])] if given["baseline"] else []
         settings = RunSettings(name, bool(given["resume"]), str(path), progress=show, **how)
@@ -142,8 +132,6 @@ def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
 
 
 def _variant(given: dict[str, Any], attempts: int) -> Variant:
-    from editgate.cases.jsonl import read_text
-
     named = [given["model"], given["agent_command"] and "command", given["control"]]
     if len(agents := list(filter(None, named))) != 1:
         raise UsageError("Name one agent: --model, --command, or --agent reference|nothing.")
@@ -187,11 +175,9 @@ def _unfinished(one: Run) -> str:
 
 
 def enforce_limits(
-    one: Run, min_pass_rate: float | None, comparison: "Comparison | None", max_drop: float | None
+    one: Run, min_pass_rate: float | None, comparison: Comparison | None, max_drop: float | None
 ) -> None:
-    """A run with holes in it neither meets a limit nor misses it."""
-    from editgate.evals.reporting.compare import missed_limits
-
+    """Exit 1 if a limit is missed, or 4 if the run has errors or missing answers."""
     missed = missed_limits(one, min_pass_rate, comparison, max_drop)
     if holes := _unfinished(one):
         say(f"The run {one.id} has {holes}.", err=True)

@@ -1,4 +1,4 @@
-"""A verdict in each format that `check` prints. One that could not check never looks green."""
+"""A verdict in each format that `check` prints. An error never reads as a pass."""
 
 import json
 from collections import Counter

@@ -13,7 +13,6 @@ from editgate.cli.options import gate_options, pass_down, repo_option
 from editgate.cli.output import say
 from editgate.edits import MAX_EDIT_BYTES
 from editgate.errors import EditgateError, UsageError
-from editgate.hooks import handle
 from editgate.hooks.events import Event, Json
 
 _MAX_EVENT_BYTES = 2 * MAX_EDIT_BYTES
@@ -72,6 +71,7 @@ def _answer(event: Event, root: Path, options: dict[str, Any]) -> Json:
         if (answer := ask(root, "hook", event.data, options)) is not None:
             return answer
         from editgate.gate import Gate
+        from editgate.hooks.handler import handle
 
         with Gate(root, **options) as gate:
             return handle(gate, event.data)

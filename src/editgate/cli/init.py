@@ -4,9 +4,14 @@ from pathlib import Path
 
 import click
 
+from editgate.change import Change, File
 from editgate.cli.options import json_option, repo_option
 from editgate.cli.output import print_json, say
 from editgate.errors import UsageError
+from editgate.gate import Gate
+from editgate.languages.python.interpreter import interpreter
+from editgate.onboarding.starter import guess, starter
+from editgate.policy import POLICY_FILE, Policy
 
 
 @click.command("init")
@@ -17,12 +22,6 @@ from editgate.errors import UsageError
 @json_option
 def command(repo: Path, python: str | None, shadow: bool, force: bool, as_json: bool) -> None:
     """Write a first editgate.yaml, and say what was guessed."""
-    from editgate.change import Change, File
-    from editgate.gate import Gate
-    from editgate.languages.python.interpreter import interpreter
-    from editgate.onboarding.starter import guess, starter
-    from editgate.policy import POLICY_FILE, Policy
-
     with Gate(repo, policy=Policy(), python=python) as gate:
         tree, path = gate.repo.snapshot(), gate.repo.root / POLICY_FILE
         if path.exists() and not force:

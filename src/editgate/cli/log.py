@@ -1,12 +1,15 @@
 """`editgate log`: what agents have tried, and how it ended."""
 
-from pathlib import Path
+from typing import Any
 
 import click
 
 from editgate.cli import options
+from editgate.cli.outcomes import print_task, when
 from editgate.cli.output import print_json
 from editgate.cli.tables import print_table
+from editgate.gate import Gate
+from editgate.loop.record.task_record import store_of
 from editgate.wording import dollars, headline
 
 _STATUSES = ("accepted", "rejected", "review", "error", "open")
@@ -27,16 +30,11 @@ def command(
     status: str | None,
     door: str | None,
     full: bool,
-    repo: Path,
-    policy: Path | None,
     as_json: bool,
+    **flags: Any,
 ) -> None:
     """List recent tasks, newest first, or show one TASK with its attempts."""
-    from editgate.cli.outcomes import print_task, when
-    from editgate.gate import Gate
-    from editgate.loop.record.task_record import store_of
-
-    with Gate(repo, policy=policy) as gate:
+    with Gate(**flags) as gate:
         store = store_of(gate)
     if task:
         outcomes = [store.get(task)]

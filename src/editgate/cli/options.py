@@ -46,6 +46,18 @@ _timeout = click.option(
     metavar="SECONDS",
     help="The longest that one test run may take.",
 )
+_model = click.option(
+    "--model", metavar="PROVIDER:ID", help="A model: anthropic:ID, or openai:ID for any compatible."
+)
+base_url_option = click.option(
+    "--base-url", metavar="URL", help="The server, as the provider's SDK would be given it."
+)
+_command = click.option(
+    "--command",
+    "agent_command",
+    metavar="CMD",
+    help="A shell command that gets the prompt on stdin, and prints an edit or edits its folder.",
+)
 
 
 def pass_down(ctx: click.Context) -> None:
@@ -65,6 +77,30 @@ def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     return add
 
 
-def gate_options(command: F) -> F:
-    """Adds `repo`, `policy`, `python` and `timeout`: the arguments of `Gate`."""
-    return repo_option(policy_option(_python(_timeout(command))))
+# The arguments of `Gate`: a command takes them as `**flags` and passes them on.
+gate_options = stacked(repo_option, policy_option, _python, _timeout)
+# The first fields of `AgentSettings`.
+agent_options = stacked(_model, base_url_option, _command)
+
+
+def server_options(default_port: int) -> Callable[[F], F]:
+    """Adds `port`, `host` and `hosts`."""
+    port = click.option(
+        "--port",
+        type=click.IntRange(0, 65535),
+        default=default_port,
+        show_default=True,
+        metavar="N",
+        help="The port to listen on; 0 takes a free one.",
+    )
+    host = click.option(
+        "--host",
+        default="127.0.0.1",
+        show_default=True,
+        metavar="ADDRESS",
+        help="The address to listen on. Any but loopback needs a token in EDITGATE_TOKEN.",
+    )
+    hosts = click.option(
+        "--allow-host", "hosts", multiple=True, metavar="NAME", help="A name that it may be called."
+    )
+    return stacked(port, host, hosts)

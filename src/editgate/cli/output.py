@@ -1,4 +1,4 @@
-"""Printing that all commands share. Text from models and tools stays text."""
+"""Printing that all commands share. Control characters from models and tools are escaped."""
 
 import json
 import sys

@@ -2,13 +2,18 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
-from editgate.cli.options import gate_options
-from editgate.cli.server_options import server_options
+from editgate.cli.options import gate_options, server_options
 from editgate.errors import UsageError
+from editgate.proxy import Proxy
+from editgate.proxy.app import ANTHROPIC_URL, OPENAI_URL
+from editgate.proxy.telemetry import export_spans
+from editgate.server.access import TOKEN_VARIABLE
+from editgate.server.listener import Server
 
 
 @click.command("proxy")
@@ -34,27 +39,20 @@ from editgate.errors import UsageError
 @click.pass_context
 def command(
     ctx: click.Context,
+    /,
     repo: Path,
-    policy: Path | None,
-    python: str | None,
-    timeout: float | None,
     port: int,
     host: str,
     anthropic_url: str | None,
     openai_url: str | None,
     named: tuple[str, ...],
     hosts: tuple[str, ...],
+    **flags: Any,
 ) -> None:
     """Gate an agent by standing in for its model's API.
 
     Set the agent's base URL to the address that this prints.
     """
-    from editgate.proxy import Proxy
-    from editgate.proxy.app import ANTHROPIC_URL, OPENAI_URL
-    from editgate.proxy.telemetry import export_spans
-    from editgate.server.access import TOKEN_VARIABLE
-    from editgate.server.listener import Server
-
     repos = _repos(named)
     at_root = not repos or ctx.get_parameter_source("repo") is not ParameterSource.DEFAULT
     token = os.environ.get(TOKEN_VARIABLE) or None
@@ -62,13 +60,11 @@ def command(
         proxy = Proxy(
             repo if at_root else None,
             repos=repos,
-            policy=policy,
-            python=python,
-            timeout=timeout,
             anthropic_url=anthropic_url or ANTHROPIC_URL,
             openai_url=openai_url or OPENAI_URL,
             token=token,
             hosts=[host, *hosts],
+            **flags,
         )
         click.echo(f"editgate proxy is listening on {server.url}", err=True)
         origin = f"{server.url}/token/${TOKEN_VARIABLE}" if token else server.url

@@ -1,17 +1,20 @@
 """`editgate review`: the changes that await a person."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from editgate.cli import options
-from editgate.cli.output import print_json, say
+from editgate.cli.outcomes import print_diff, print_task, when
+from editgate.cli.output import print_json, progress, say
+from editgate.cli.render import print_verdict
 from editgate.cli.tables import print_table
+from editgate.errors import UsageError
+from editgate.gate import Gate
+from editgate.loop import review as reviews
+from editgate.loop.record.task_record import store_of
+from editgate.verdict import EXIT_CODES
 from editgate.wording import headline, listed
-
-if TYPE_CHECKING:
-    from editgate.gate import Gate
 
 _name = click.argument("name", metavar="ID")
 _note = click.option("--note", default="", help="Your reason, for the record.")
@@ -34,22 +37,13 @@ def command(ctx: click.Context, /, **flags: Any) -> None:
         options.pass_down(ctx)
 
 
-def _gate(repo: Path, **flags: Any) -> "Gate":
-    from editgate.gate import Gate
-
-    return Gate(repo, **flags)
-
-
 @command.command("list")
 @_all
 @options.gate_options
 @options.json_option
 def list_(everything: bool, as_json: bool, **flags: Any) -> None:
     """List the waiting reviews, oldest first."""
-    from editgate.cli.outcomes import when
-    from editgate.loop.record.task_record import store_of
-
-    with _gate(**flags) as gate:
+    with Gate(**flags) as gate:
         store = store_of(gate)
     found = [(r, store.get(r.task)) for r in store.reviews(None if everything else "pending")]
     if as_json:
@@ -70,12 +64,8 @@ def list_(everything: bool, as_json: bool, **flags: Any) -> None:
 @options.json_option
 def show(name: str, as_json: bool, **flags: Any) -> None:
     """Show a review: the task, its attempts, and the diff that approval would land."""
-    from editgate.cli.outcomes import print_diff, print_task, when
-    from editgate.errors import UsageError
-    from editgate.loop.review import find
-
-    with _gate(**flags) as gate:
-        task, review = find(gate, name)
+    with Gate(**flags) as gate:
+        task, review = reviews.find(gate, name)
     if review is None:
         raise UsageError(f"{name} has no review. `editgate log {task.id}` shows the task.")
     if as_json:
@@ -99,25 +89,12 @@ def show(name: str, as_json: bool, **flags: Any) -> None:
 @_note
 @options.gate_options
 @options.json_option
-@click.pass_context
 def approve(
-    ctx: click.Context,
-    /,
-    name: str,
-    override: bool,
-    digest: str | None,
-    note: str,
-    as_json: bool,
-    **flags: Any,
+    name: str, override: bool, digest: str | None, note: str, as_json: bool, **flags: Any
 ) -> None:
     """Land a review's exact diff. If the tree has moved, it is checked again first."""
-    from editgate.cli.output import progress
-    from editgate.cli.render import print_verdict
-    from editgate.loop import review
-    from editgate.verdict import EXIT_CODES
-
-    with _gate(**flags) as gate, progress() as gate.progress:
-        settled = review.approve(gate, name, override=override, digest=digest, note=note)
+    with Gate(**flags) as gate, progress() as gate.progress:
+        settled = reviews.approve(gate, name, override=override, digest=digest, note=note)
     landed = settled.review.state == "approved"
     if as_json:
         print_json(settled.outcome.to_json() | {"review": settled.review.to_json()})
@@ -127,7 +104,7 @@ def approve(
     elif settled.recheck:
         print_verdict(settled.recheck)
         click.echo(f"\n{settled.review.message} It now waits as {settled.review.id}.")
-    ctx.exit(0 if landed else EXIT_CODES["review"])
+    raise SystemExit(0 if landed else EXIT_CODES["review"])
 
 
 @command.command()
@@ -137,10 +114,8 @@ def approve(
 @options.json_option
 def reject(name: str, note: str, as_json: bool, **flags: Any) -> None:
     """Close a review without landing its change."""
-    from editgate.loop import review
-
-    with _gate(**flags) as gate:
-        settled = review.reject(gate, name, note=note)
+    with Gate(**flags) as gate:
+        settled = reviews.reject(gate, name, note=note)
     task = settled.outcome
     if as_json:
         print_json(task.to_json() | {"review": settled.review.to_json()})

@@ -2,26 +2,28 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from editgate.cli.agent_options import agent_options
+from editgate.agents import AgentSettings
+from editgate.cases import sets
 from editgate.cli.eval_options import FILE, allow_process_option, days_option, jobs_option, start_of
-from editgate.cli.interrupts import interruptible
-from editgate.cli.options import gate_options, json_option, pass_down, stacked
-from editgate.cli.output import print_json, progress, say
+from editgate.cli.options import agent_options, gate_options, json_option, pass_down, stacked
+from editgate.cli.output import print_json, say
+from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
+from editgate.evals.learn import advice, evidence
+from editgate.evals.learn.proposals import Proposal
+from editgate.evals.learn.rules_file import RulesFile, as_yaml
+from editgate.evals.running.evaluate import RunSettings
+from editgate.evals.runs import Variant
+from editgate.gate import Gate
+from editgate.policy import POLICY_FILE
 from editgate.wording import counted, headline
-
-if TYPE_CHECKING:
-    from editgate.evals.learn.advice import Advice
-    from editgate.evals.learn.proposals import Proposal
-    from editgate.evals.learn.rules_file import RulesFile
-    from editgate.gate import Gate
+from editgate.workspace import Repository
 
 _SHOWN = 15
 _GATE = ("repo", "policy", "python", "timeout")
@@ -52,47 +54,34 @@ _options = stacked(
 )
 
 
-@dataclass(frozen=True)
-class _RulesInputs:
-    gate: "Gate"
-    advice: "Advice"
-    given: dict[str, Any]
-
-    def rules(self) -> "RulesFile":
-        from editgate.evals.learn.rules_file import RulesFile
-
-        named = self.given["file"]
-        return RulesFile.at(named) if named else RulesFile.of(self.gate.repo.root)
-
-    def shown(self, proposal: "Proposal") -> tuple[dict[str, Any], str]:
-        """A proposal with its evidence, as JSON and as text."""
-        from editgate.evals.learn import evidence
-        from editgate.evals.learn.rules_file import as_yaml
-
-        repo, found = self.gate.repo, None
-        if proposal.criterion:
-            tested = evidence.backtested(repo, proposal, self.given["max_commits"])
-            what = as_yaml(proposal.criterion).splitlines()
-            notes = [tested.summary, *(f"  {c[:10]} {title}" for c, title in tested.blocked[-5:])]
-            found = {"backtest": vars(tested)} if tested.commits else None
-        elif paired := evidence.last_paired(repo, proposal):
-            what, notes, found = [proposal.text], [paired.summary], {"paired": paired.model_dump()}
-        else:
-            untried = f"Untried: `editgate rules try {proposal.id} SET --model ...` gives evidence."
-            what, notes = [proposal.text], [untried]
-        lines = [*what, f"Why: {proposal.why}", *notes]
-        text = "\n    ".join([f"{proposal.id}  {proposal.kind}", *lines])
-        return proposal.to_json() | {"evidence": found}, text
-
-
 @contextmanager
-def _desk(given: dict[str, Any]) -> Iterator[_RulesInputs]:
-    from editgate.evals.learn.advice import advise
-    from editgate.gate import Gate
-
+def _advised(given: dict[str, Any]) -> Iterator[tuple[Repository, advice.Advice]]:
+    """The open repository, and the proposals for it."""
     with Gate(**{key: given[key] for key in _GATE}) as gate:
         since, least = start_of(given["days"]), given["min_tasks"]
-        yield _RulesInputs(gate, advise(gate, since=since, least=least, rules=given["file"]), given)
+        yield gate.repo, advice.advise(gate, since=since, least=least, rules=given["file"])
+
+
+def _rules_file(repo: Repository, named: Path | None) -> RulesFile:
+    return RulesFile.at(named) if named else RulesFile.of(repo.root)
+
+
+def _described(repo: Repository, proposal: Proposal, commits: int) -> tuple[dict[str, Any], str]:
+    """A proposal with its evidence, as JSON and as text. `commits` limits the backtest."""
+    found = None
+    if proposal.criterion:
+        tested = evidence.backtested(repo, proposal, commits)
+        what = as_yaml(proposal.criterion).splitlines()
+        notes = [tested.summary, *(f"  {c[:10]} {title}" for c, title in tested.blocked[-5:])]
+        found = {"backtest": vars(tested)} if tested.commits else None
+    elif paired := evidence.last_paired(repo, proposal):
+        what, notes, found = [proposal.text], [paired.summary], {"paired": paired.model_dump()}
+    else:
+        untried = f"Untried: `editgate rules try {proposal.id} SET --model ...` gives evidence."
+        what, notes = [proposal.text], [untried]
+    lines = [*what, f"Why: {proposal.why}", *notes]
+    text = "\n    ".join([f"{proposal.id}  {proposal.kind}", *lines])
+    return proposal.to_json() | {"evidence": found}, text
 
 
 @click.group("rules", invoke_without_command=True)
@@ -103,9 +92,10 @@ def command(ctx: click.Context, /, as_json: bool, **given: Any) -> None:
     if ctx.invoked_subcommand:
         pass_down(ctx)
         return
-    with _desk(given) as desk:
-        groups, proposals = desk.advice.groups, desk.advice.proposals
-        shown = [desk.shown(one) for one in (proposals if as_json else proposals[:_SHOWN])]
+    with _advised(given) as (repo, advised):
+        groups, proposals = advised.groups, advised.proposals
+        wanted = proposals if as_json else proposals[:_SHOWN]
+        shown = [_described(repo, one, given["max_commits"]) for one in wanted]
     if as_json:
         recurring = [group.to_json() for group in groups]
         print_json({"recurring": recurring, "proposals": [data for data, _ in shown]})
@@ -137,31 +127,21 @@ def command(ctx: click.Context, /, as_json: bool, **given: Any) -> None:
 @_options
 def try_(name: str, path: Path, as_json: bool, **given: Any) -> None:
     """Run an agent with and without a rule, on the cases that it was not learned from."""
-    from editgate.agents import AgentSettings
-    from editgate.cases import sets
-    from editgate.evals.learn.evidence import paired_run
-    from editgate.evals.replay import Replayer
-    from editgate.evals.running.evaluate import RunSettings
-    from editgate.evals.runs import Variant
-
     agent = AgentSettings(given["model"], given["base_url"], given["agent_command"])
     variant = Variant(
         agent=agent.name, command=agent.command, base_url=agent.base_url, samples=given["samples"]
     )
     cases = sets.select(sets.read_set(path))
     how = {key: given[key] for key in ("jobs", "max_cost", "allow_process")}
-    with _desk(given) as desk:
-        proposal = desk.advice.find(name)
+    with _advised(given) as (repo, advised):
+        proposal = advised.find(name)
         if proposal.criterion:
             raise UsageError(f"{name} is a criterion: `editgate rules` shows its backtest.")
-        with (
-            Replayer(**{key: given[key] for key in _GATE}) as replayer,
-            interruptible(),
-            progress() as show,
-        ):
+        with replaying(**{key: given[key] for key in _GATE}) as (replayer, show):
             settings = RunSettings(set_name=str(path), progress=show, **how)
-            paired = paired_run(replayer, proposal, cases, variant, desk.rules(), settings)
-        data, text = desk.shown(proposal)
+            rules = _rules_file(repo, given["file"])
+            paired = evidence.paired_run(replayer, proposal, cases, variant, rules, settings)
+        data, text = _described(repo, proposal, given["max_commits"])
     if as_json:
         print_json(data)
     else:
@@ -175,17 +155,14 @@ def try_(name: str, path: Path, as_json: bool, **given: Any) -> None:
 @_options
 def adopt(name: str, yes: bool, untried: bool, as_json: bool, **given: Any) -> None:
     """Add a rule to the agent's rules file, or a criterion to the policy."""
-    from editgate.evals.learn.rules_file import RulesFile
-    from editgate.policy import POLICY_FILE
-
-    with _desk(given) as desk:
-        proposal = desk.advice.find(name)
-        data, text = desk.shown(proposal)
+    with _advised(given) as (repo, advised):
+        proposal = advised.find(name)
+        data, text = _described(repo, proposal, given["max_commits"])
         if proposal.criterion:
-            file = RulesFile.at(given["policy"] or desk.gate.repo.root / POLICY_FILE)
+            file = RulesFile.at(given["policy"] or repo.root / POLICY_FILE)
             new = file.adding_criterion(proposal.criterion)
         else:
-            file = desk.rules()
+            file = _rules_file(repo, given["file"])
             new = file.adding(proposal.text)
     say(text, err=as_json)
     if not data["evidence"] and not untried:
@@ -204,10 +181,8 @@ def adopt(name: str, yes: bool, untried: bool, as_json: bool, **given: Any) -> N
 @_options
 def dismiss(name: str, as_json: bool, **given: Any) -> None:
     """Stop showing a proposal."""
-    from editgate.evals.learn import advice
-
-    with _desk(given) as desk:
-        advice.dismiss(desk.gate.repo, proposal := desk.advice.find(name))
+    with _advised(given) as (repo, advised):
+        advice.dismiss(repo, proposal := advised.find(name))
     if as_json:
         print_json(proposal.to_json())
     else:

@@ -4,15 +4,20 @@ import signal
 import sys
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from threading import current_thread, main_thread
+from typing import Any
 
 import click
 
 from editgate.agents import AgentSettings, Turn, open_agent
 from editgate.cli import options
-from editgate.cli.agent_options import agent_options
+from editgate.cli.options import agent_options
+from editgate.cli.outcomes import print_diff, print_ending
 from editgate.cli.output import plain, print_json, progress
+from editgate.cli.render import print_verdict
+from editgate.gate import Gate
+from editgate.loop import Decision, Task, run
+from editgate.loop.driver import MOST_INSTRUCTION, checked_instruction, repository_paths
 
 
 @click.command("run")
@@ -30,6 +35,7 @@ from editgate.cli.output import plain, print_json, progress
 @click.pass_context
 def command(
     ctx: click.Context,
+    /,
     instruction: str,
     model: str | None,
     base_url: str | None,
@@ -39,23 +45,14 @@ def command(
     allow: tuple[str, ...],
     max_tokens: int | None,
     no_tools: bool,
-    repo: Path,
-    policy: Path | None,
-    python: str | None,
-    timeout: float | None,
     as_json: bool,
+    **flags: Any,
 ) -> None:
     """Have an agent do TASK, and land its change once it passes.
 
     A rejected edit goes back with feedback, then up the policy's ladder. With `-` as TASK, the
     task is read from stdin.
     """
-    from editgate.cli.outcomes import print_diff, print_ending
-    from editgate.cli.render import print_verdict
-    from editgate.gate import Gate
-    from editgate.loop import Decision, Task, run
-    from editgate.loop.driver import MOST_INSTRUCTION, checked_instruction, repository_paths
-
     settings = AgentSettings(
         model, base_url, agent_command, max_tokens=max_tokens, tools=not no_tools
     )
@@ -68,7 +65,7 @@ def command(
             signal.signal(number, signal.default_int_handler)
             ctx.call_on_close(partial(signal.signal, number, signal.SIG_DFL))
 
-    with Gate(repo, policy=policy, python=python, timeout=timeout) as gate:
+    with Gate(**flags) as gate:
         named = repository_paths(gate.repo, files)
         agent = open_agent(settings)
         task = Task(

@@ -5,19 +5,21 @@ import time
 from pathlib import Path
 
 import click
+from pydantic import TypeAdapter, ValidationError
 
 from editgate.cli import options
 from editgate.cli.output import print_json
 from editgate.errors import UsageError
 from editgate.files import replacing
+from editgate.gate import Gate
+from editgate.loop.record import bases
+from editgate.loop.record.task_record import store_of
+from editgate.policy.fields import Duration
+from editgate.store.export import export as exported_lines
 from editgate.wording import counted
 
 
 def _duration(ctx: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
-    from pydantic import TypeAdapter, ValidationError
-
-    from editgate.policy.fields import Duration
-
     try:
         return None if text is None else TypeAdapter[float](Duration).validate_python(text)
     except ValidationError:
@@ -38,12 +40,8 @@ def command() -> None:
 @options.policy_option
 def export(out: Path | None, last: float | None, repo: Path, policy: Path | None) -> None:
     """Write every task as a line of JSON, with its attempts, changes and reviews."""
-    from editgate.gate import Gate
-    from editgate.loop.record.task_record import store_of
-    from editgate.store.export import export
-
     with Gate(repo, policy=policy) as gate:
-        lines = export(store_of(gate), since=time.time() - last if last else 0)
+        lines = exported_lines(store_of(gate), since=time.time() - last if last else 0)
     if out is None:
         sys.stdout.writelines(lines)
         return
@@ -66,10 +64,6 @@ def prune(
     older_than: float | None, dry_run: bool, repo: Path, policy: Path | None, as_json: bool
 ) -> None:
     """Forget old tasks. Those that await review stay."""
-    from editgate.gate import Gate
-    from editgate.loop.record import bases
-    from editgate.loop.record.task_record import store_of
-
     with Gate(repo, policy=policy) as gate:
         store = store_of(gate)
     if not (seconds := older_than or store.settings.keep):

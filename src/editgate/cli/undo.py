@@ -6,6 +6,10 @@ import click
 
 from editgate.cli import options
 from editgate.cli.output import print_json, say
+from editgate.gate import Gate
+from editgate.loop import undo
+from editgate.loop.record.task_record import TaskRecord, store_of
+from editgate.loop.review import whoami
 from editgate.wording import headline, listed
 
 
@@ -20,11 +24,6 @@ def command(task: str | None, redo: bool, repo: Path, policy: Path | None, as_js
 
     Nothing is written if one of its files has been edited since the task ended.
     """
-    from editgate.gate import Gate
-    from editgate.loop import undo
-    from editgate.loop.record.task_record import TaskRecord, store_of
-    from editgate.loop.review import whoami
-
     with Gate(repo, policy=policy) as gate:
         store = store_of(gate)
         record = TaskRecord(

@@ -22,8 +22,12 @@ from editgate.workspace.editable import Editable
 _OVER = "The task is over: make no more edits, and tell the user what is left to do."
 
 
-def respond(gate: Gate, event: Event) -> Json:
-    """Never raises: agents take a hook that crashes as consent."""
+def handle(gate: Gate, data: Json) -> Json:
+    """Answer a hook's event: both are the agent's own JSON. An empty answer lets it go on.
+
+    Never raises: agents take a hook that crashes as consent.
+    """
+    event = Event(data)
     responder = _Responder(gate, event)
     try:
         return responder.answer()

@@ -14,7 +14,7 @@ from pathlib import Path
 from editgate.errors import UsageError
 from editgate.files import write_whole
 from editgate.hooks.events import Json
-from editgate.policy.hooks import LONGEST_DEADLINE
+from editgate.policy.model import LONGEST_DEADLINE
 
 _TIMEOUT = LONGEST_DEADLINE + 60  # the policy's deadline always comes first
 _OURS = re.compile(r"""(?:^|[\s/\\'"])editgate(?:\.exe)?['"]? hook(?: --|$)""")

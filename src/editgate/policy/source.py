@@ -8,7 +8,7 @@ from editgate.policy.model import POLICY_FILE, Policy
 
 
 class PolicySource:
-    """Gives the same object for the same policy, with the caller's interpreter and time limit."""
+    """Loads and caches policies, with the caller's interpreter and time limit applied."""
 
     def __init__(
         self, root: Path, given: Policy | str | Path | None, python: object, timeout: float | None

@@ -11,7 +11,7 @@ import tenacity
 
 from editgate.agents.outages import ServerError
 from editgate.logs import logger
-from editgate.policy.proxy import ProxySettings
+from editgate.policy.model import ProxySettings
 from editgate.proxy.answer import Answer, broken, is_stream, read_answer, reply_headers
 from editgate.proxy.client import Client
 from editgate.proxy.conversation import Conversation

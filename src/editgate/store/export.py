@@ -2,17 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from editgate.store.records import StoredChange
-
-if TYPE_CHECKING:
-    from editgate.store.store import Store
+from editgate.store.store import Store
 
 VERSION = 1
 
 
-def export(store: "Store", since: float = 0) -> Iterator[str]:
+def export(store: Store, since: float = 0) -> Iterator[str]:
     """Newest first. A line is the outcome's JSON, with its changes in their lossless form."""
     for outcome in store.outcomes(since=since):
         line: dict[str, Any] = {"version": VERSION} | outcome.to_json()

@@ -24,24 +24,24 @@ _headline = sa.func.substr(tasks.c.instruction, 1, _HEADLINE).label("instruction
 _ended = tasks.c.ended_at.is_not(None) & (tasks.c.attempts > 0)
 _accepted = tasks.c.status == "accepted"
 _passed = _accepted & (tasks.c.reason == "passed")
-_stumbled = (tasks.c.rejections > 0) | (tasks.c.rung > 0)
+_failed_first = (tasks.c.rejections > 0) | (tasks.c.rung > 0)
 _asked = tasks.c.id.in_(sa.select(reviews.c.task))
 _tokens = tasks.c.input_tokens + tasks.c.output_tokens
 _priced = ((_tokens > 0) | (tasks.c.usd > 0)) & (tasks.c.unpriced_tokens == 0)
 
 
-def _mistaken(kind: str) -> Condition:
+def _has_mistake(kind: str) -> Condition:
     return tasks.c.id.in_(sa.select(mistakes.c.task).where(mistakes.c.kind == kind))
 
 
 # A figure and the list behind it share one definition.
 KINDS: dict[str, Condition] = {
     "accepted": _accepted,
-    "first_try": _passed & ~_stumbled,
-    "rescued": _passed & _stumbled,
+    "first_try": _passed & ~_failed_first,
+    "rescued": _passed & _failed_first,
     "escalated": _ended & ((tasks.c.rung > 0) | _asked),
-    "overridden": _ended & _mistaken("override"),
-    "reverted": _ended & _mistaken("revert"),
+    "overridden": _ended & _has_mistake("override"),
+    "reverted": _ended & _has_mistake("revert"),
     "rejected": tasks.c.status == "rejected",
     "review": tasks.c.status == "review",
     "error": tasks.c.status == "error",
@@ -51,7 +51,7 @@ KINDS: dict[str, Condition] = {
 
 @dataclass(frozen=True)
 class Scope:
-    """Tasks by when they began, and by the model that had the first try."""
+    """A filter on tasks: when they began, and which model made the first attempt."""
 
     since: float = 0
     model: str = ""
@@ -63,7 +63,7 @@ class Scope:
 
 
 @dataclass(frozen=True)
-class Tally:
+class Totals:
     """Sums over tasks that have ended. A ratio is None where there is nothing to divide by."""
 
     tasks: int = 0
@@ -167,7 +167,7 @@ def extent(store: Store, scope: Scope) -> StoreExtent | None:
     return found if found.tasks else None
 
 
-def tallies(store: Store, scope: Scope, step: int) -> dict[tuple[int, str], Tally]:
+def totals(store: Store, scope: Scope, step: int) -> dict[tuple[int, str], Totals]:
     """By the start of each span of `step` seconds, and by model."""
     waits = (
         sa.select(
@@ -179,7 +179,7 @@ def tallies(store: Store, scope: Scope, step: int) -> dict[tuple[int, str], Tall
         .group_by(reviews.c.task)
         .subquery()
     )
-    counted = KINDS | {"stumbled": _stumbled, "asked": _asked, "priced": _priced}
+    counted = KINDS | {"stumbled": _failed_first, "asked": _asked, "priced": _priced}
     counted["priced_accepted"] = _priced & _accepted
     sums: dict[str, Any] = {name: sa.func.count().filter(fits) for name, fits in counted.items()}
     sums |= {
@@ -192,18 +192,16 @@ def tallies(store: Store, scope: Scope, step: int) -> dict[tuple[int, str], Tall
     }
     # SQLite's cast rounds down, and its floor() is a slow call into Python.
     spans = tasks.c.started_at / float(step)
-    span = (sa.cast(spans, sa.Integer) if store.database.sqlite else sa.func.floor(spans)).label(
-        "span"
-    )
-    names = [field.name for field in fields(Tally)]
+    span = sa.cast(spans, sa.Integer) if store.database.sqlite else sa.func.floor(spans)
+    names = [field.name for field in fields(Totals)]
     select = (
-        sa.select(span, _model.label("named"), *(sums[name].label(name) for name in names))
+        sa.select(span.label("span"), _model.label("named"), *(sums[n].label(n) for n in names))
         .select_from(_with_model.outerjoin(waits, waits.c.task == tasks.c.id))
         .where(_ended, *scope.conditions)
         .group_by("span", "named")
     )
     return {
-        (int(row["span"]) * step, row["named"]): Tally(*(row[name] or 0 for name in names))
+        (int(row["span"]) * step, row["named"]): Totals(*(row[name] or 0 for name in names))
         for row in store.query(select)
     }
 
@@ -224,7 +222,7 @@ def recurring(store: Store, scope: Scope, most: int) -> list[Recurring]:
     return [Recurring(*row.values()) for row in store.query(select)]
 
 
-def firings(store: Store) -> list[RuleCount]:
+def rule_counts(store: Store) -> list[RuleCount]:
     """What the policy's rules have found, for as far back as the store goes."""
     rule = (findings.c.check, findings.c.rule)
     select = sa.select(*rule, sa.func.count(), sa.func.max(findings.c.at))

@@ -138,9 +138,8 @@ class Outcome:
     head: str = ""  # the commit under the base
     base_tree: str = ""
     end_tree: str = ""  # the working tree when it ended, before editgate wrote anything
-    base: StoredChange | None = field(
-        default=None, repr=False
-    )  # from `head` to the base, unless huge
+    # From `head` to the base, unless that is huge.
+    base: StoredChange | None = field(default=None, repr=False)
     kept: StoredChange | None = field(default=None, repr=False)  # the whole change, as it ended
 
     @property
@@ -188,9 +187,7 @@ class Review:
 
     task: str
     attempt: int
-    kept: StoredChange | None = field(
-        repr=False
-    )  # None: the agent gave up before it changed anything
+    kept: StoredChange | None = field(repr=False)  # None: the agent gave up with no change
     tree: str  # the working tree at the time
     final: bool = True  # False: one edit of a task that goes on
     state: ReviewState = "pending"
@@ -212,19 +209,13 @@ class Review:
     def to_json(self) -> dict[str, Any]:
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "kept"}
         data |= {name: iso(data[name]) for name in data if name.endswith("_at")}
-        change, digest = self.change, self.kept and self.kept.digest
-        return {
-            "id": self.id,
-            **data,
-            "digest": digest,
-            "files": change.paths,
-            "diff": change.diff(),
-        }
+        data |= {"digest": self.kept and self.kept.digest, "files": self.change.paths}
+        return {"id": self.id, **data, "diff": self.change.diff()}
 
 
 @dataclass(frozen=True)
 class Mistake:
-    """The gate's own: a person overrode its rejection, or reverted what it accepted."""
+    """A wrong verdict: a person overrode a rejection, or reverted an accepted change."""
 
     task: str
     kind: Literal["override", "revert"]

@@ -1,4 +1,4 @@
-"""Records to rows and back. Secrets are taken out here, so nothing reaches a table without."""
+"""Records to rows and back. Secrets are redacted here, before anything is stored."""
 
 import json
 import time
@@ -21,7 +21,7 @@ _MESSAGE = 300
 
 
 def task_row(outcome: Outcome) -> dict[str, Any]:
-    """The columns that describe a task. Counts and sums are the store's to keep."""
+    """The columns that describe a task. The store updates the counts and sums itself."""
     row = _plain(outcome, "attempts", "spend")
     row |= {name: redact(row[name]) for name in ("instruction", "message")}
     row |= {name: row[name] and row[name].digest for name in ("base", "kept")}

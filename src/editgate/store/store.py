@@ -130,9 +130,8 @@ class Store:
         self._expire()
         begun = (tasks.c.attempts > 0) | tasks.c.ended_at.is_not(None)
         select = sa.select(tasks).where(begun, tasks.c.started_at >= since, *where)
-        select = select.filter_by(**equal or {}).order_by(
-            tasks.c.started_at.desc(), tasks.c.id.desc()
-        )
+        newest = (tasks.c.started_at.desc(), tasks.c.id.desc())
+        select = select.filter_by(**equal or {}).order_by(*newest)
         rest, left = select, float("inf") if limit is None else limit
         while left and (page := self._load(rest.limit(int(min(left, _PAGE))), with_changes)):
             yield from page

@@ -72,7 +72,7 @@ def set_status(visit: Visit) -> Response:
 
     def change(case: Case) -> Case:
         if case.digest != visit.text("digest"):
-            raise ConflictError(f"{case.id} has changed since it was shown. TestRun at it again.")
+            raise ConflictError(f"{case.id} has changed since it was shown. Look at it again.")
         return case.model_copy(update={"status": status})
 
     (case,) = sets.update(_path(find_sets(visit.site), name), [visit.text("id")], change)

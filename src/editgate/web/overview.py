@@ -16,7 +16,7 @@ from editgate.loop.record.learning import own_tasks
 from editgate.loop.record.task_record import store_of
 from editgate.policy.criteria import Criterion
 from editgate.store import figures
-from editgate.store.figures import RuleCount, Scope, Tally
+from editgate.store.figures import RuleCount, Scope, Totals
 from editgate.store.schema import DAY
 from editgate.web.trends import Trends, step_for
 from editgate.web.visit import Visit
@@ -49,7 +49,7 @@ def show(visit: Visit) -> Response:
     step = step_for(extent)
     with ThreadPoolExecutor(1) as pool:  # the two long queries, side by side
         recurring = pool.submit(figures.recurring, store, scope, _MOST_FINDINGS)
-        trends = Trends(figures.tallies(store, scope, step), step)
+        trends = Trends(figures.totals(store, scope, step), step)
     try:
         criteria, trouble = visit.site.gate.policy.criteria, ""
     except PolicyError as error:
@@ -57,10 +57,10 @@ def show(visit: Visit) -> Response:
     return visit.render(
         "overview.html",
         periods=PERIODS,
-        total=Tally.of(trends.models.values()),
+        total=Totals.of(trends.models.values()),
         trends=trends,
         recurring=recurring.result(),
-        rules=rules(criteria, figures.firings(store)),
+        rules=rules(criteria, figures.rule_counts(store)),
         trouble=trouble,
     )
 
@@ -73,19 +73,15 @@ def catch_up(gate: Gate) -> None:
         logger(__name__).warning("reverts were not looked for", error=str(error))
 
 
-def rules(criteria: Sequence[Criterion], firings: Sequence[RuleCount]) -> list[Rule]:
+def rules(criteria: Sequence[Criterion], rule_counts: Sequence[RuleCount]) -> list[Rule]:
     """The quietest first. Lines move, so a rule goes by its line only if its title is shared."""
     titles = Counter(criterion.title for criterion in criteria)
     found = []
     for rule in criteria:
-        own = [
-            firing
-            for firing in firings
-            if firing.check == rule.title
-            and (titles[rule.title] == 1 or firing.rule == rule.source)
-        ]
+        named = [count for count in rule_counts if count.check == rule.title]
+        own = [count for count in named if titles[rule.title] == 1 or count.rule == rule.source]
         value = getattr(rule, rule.kind)
         about = f"{rule.kind}: {', '.join(value) if isinstance(value, tuple) else value}"
-        last = max((firing.last for firing in own), default=None)
+        last = max((count.last for count in own), default=None)
         found.append(Rule(rule.title, about, rule.source, sum(f.findings for f in own), last))
     return sorted(found, key=lambda rule: rule.findings)

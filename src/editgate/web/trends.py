@@ -17,12 +17,12 @@ from editgate.evals.reporting.charts import (
     number,
     percent,
 )
-from editgate.store.figures import StoreExtent, Tally
+from editgate.store.figures import StoreExtent, Totals
 from editgate.store.schema import DAY
 from editgate.web.render import unit_for, utc
 
 K = TypeVar("K")
-Figure = Callable[[Tally], float | None]
+Figure = Callable[[Totals], float | None]
 
 _STEPS = (2, 5, 15, 60, 300, 900, 3600, 6 * 3600, DAY, 7 * DAY, 30 * DAY, 91 * DAY)
 _MARKS = {30 * DAY: "%b %Y", DAY: "%-d %b", 3600: "%a %H:%M", 60: "%H:%M", 0: "%H:%M:%S"}
@@ -38,13 +38,13 @@ def step_for(extent: StoreExtent) -> int:
 
 @dataclass(frozen=True)
 class Trends:
-    tallies: Mapping[tuple[int, str], Tally]  # by time and model
+    totals: Mapping[tuple[int, str], Totals]  # by time and model
     step: int
 
     @cached_property
-    def models(self) -> dict[str, Tally]:
+    def models(self) -> dict[str, Totals]:
         """The busiest first."""
-        models = _summed((model, tally) for (_, model), tally in self.tallies.items())
+        models = _summed((model, part) for (_, model), part in self.totals.items())
         return dict(sorted(models.items(), key=lambda item: (-item[1].tasks, item[0])))
 
     @property
@@ -68,19 +68,19 @@ class Trends:
         self, title: str, figure: Figure, label: Label, unit: float = 1.0
     ) -> tuple[str, Markup | None]:
         lines: dict[str, list[tuple[float, float]]] = {model: [] for model in self.charted}
-        for (at, model), tally in self.tallies.items():
-            if model in lines and (value := figure(tally)) is not None:
+        for (at, model), part in self.totals.items():
+            if model in lines and (value := figure(part)) is not None:
                 lines[model].append((at, value / unit))
         return title, line_chart(title, lines, self._mark, label) if any(lines.values()) else None
 
     def _waits(self, title: str, figure: Figure) -> tuple[str, Markup | None]:
-        size, unit = unit_for(max((figure(t) or 0 for t in self.tallies.values()), default=0))
+        size, unit = unit_for(max((figure(t) or 0 for t in self.totals.values()), default=0))
         return self._lines(title, figure, lambda value: f"{number(value)} {unit}", size)
 
     def _events(self, title: str) -> tuple[str, Markup]:
-        spans = _summed((at, tally) for (at, _), tally in self.tallies.items())
+        spans = _summed((at, part) for (at, _), part in self.totals.items())
         lines = {
-            name: [(at, getattr(spans.get(at, Tally()), field)) for at in self._spans(spans)]
+            name: [(at, getattr(spans.get(at, Totals()), field)) for at in self._spans(spans)]
             for name, field in _EVENTS.items()
         }
         return title, line_chart(title, lines, self._mark, number)
@@ -93,7 +93,7 @@ class Trends:
         }
         return title, bar_chart(title, bars)
 
-    def _spans(self, busy: Mapping[int, Tally]) -> range:
+    def _spans(self, busy: Mapping[int, Totals]) -> range:
         """Quiet ones too: there, a count is zero."""
         return range(min(busy, default=0), max(busy, default=0) + 1, self.step)
 
@@ -101,11 +101,11 @@ class Trends:
         return utc(at, next(form for least, form in _MARKS.items() if self.step >= least))
 
 
-def _summed(tallies: Iterable[tuple[K, Tally]]) -> dict[K, Tally]:
+def _summed(totals: Iterable[tuple[K, Totals]]) -> dict[K, Totals]:
     groups = defaultdict(list)
-    for key, tally in tallies:
-        groups[key].append(tally)
-    return {key: Tally.of(group) for key, group in groups.items()}
+    for key, part in totals:
+        groups[key].append(part)
+    return {key: Totals.of(group) for key, group in groups.items()}
 
 
 def _dollars(usd: float) -> str:

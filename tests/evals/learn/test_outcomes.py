@@ -15,7 +15,7 @@ from support.repos import ROOT, cli, commit, git, write
 from editgate import Gate
 from editgate.cases import read_set
 from editgate.evals.replay import Replayer
-from editgate.hooks import handle
+from editgate.hooks.handler import handle
 from editgate.loop.record import bases
 from editgate.loop.record.learning import for_worker, inbox
 from editgate.policy import Policy
