@@ -7,22 +7,13 @@ from importlib import import_module
 
 from editgate.version import __version__
 
-_HOMES = {
-    "Change": "change",
-    "Decision": "loop",
-    "EditError": "errors",
-    "EditgateError": "errors",
-    "Finding": "verdict",
-    "Gate": "gate",
-    "GiveUp": "loop",
-    "Outcome": "loop",
-    "Policy": "policy",
-    "Reply": "loop",
-    "Task": "loop",
-    "Turn": "loop",
-    "UsageError": "errors",
-    "Verdict": "verdict",
-    "guard": "loop",
+_EXPORTS = {
+    "change": ("Change",),
+    "errors": ("EditError", "EditgateError", "UsageError"),
+    "gate": ("Gate",),
+    "loop": ("Decision", "GiveUp", "Outcome", "Reply", "Task", "Turn", "guard"),
+    "policy": ("Policy",),
+    "verdict": ("Finding", "Verdict"),
 }
 
 __all__ = [
@@ -55,6 +46,7 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'editgate' has no attribute {name!r}")
-    return getattr(import_module(f"editgate.{_HOMES[name]}"), name)
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"editgate.{module}"), name)
+    raise AttributeError(f"module 'editgate' has no attribute {name!r}")

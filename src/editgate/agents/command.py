@@ -18,7 +18,7 @@ MOST_OUTPUT = 20_000_000
 _NOT_STARTED = (126, 127)
 # Stdin is a pipe that editgate never writes to. If editgate dies, even by `kill -9`, it closes,
 # and a watcher ends the command's whole process group.
-_LIFELINE = (
+_KILL_WITH_PARENT = (
     'exec 3<&0 <"$EDITGATE_PROMPT_FILE"; ( (read -r _ <&3; kill -9 0) & ); exec sh -c "$0" 3<&-'
 )
 
@@ -53,7 +53,7 @@ class CommandAgent:
         # Files rather than pipes: a child that is left running cannot keep the turn open.
         with open(files / "out", "wb") as stdout, open(files / "err", "wb") as stderr:
             process = subprocess.Popen(
-                ["sh", "-c", _LIFELINE, self.settings.command or ""],
+                ["sh", "-c", _KILL_WITH_PARENT, self.settings.command or ""],
                 cwd=turn.workdir,
                 env=env,
                 stdin=subprocess.PIPE,

@@ -25,7 +25,7 @@ class Api(Protocol):
     def send(
         self, system: str, messages: list[Message], with_tools: bool, timeout: float
     ) -> tuple[Reply, Message]:
-        """The reply, and the message that stands for it in the history."""
+        """The reply, and the same as a message to append to the history."""
 
     def results(self, answers: Sequence[tuple[Call, str]]) -> list[Message]: ...
 
@@ -48,7 +48,7 @@ class ModelAgent:
         started = time.monotonic()
         messages = [{"role": "user", "content": prompt}]
         reply, _ = self._ask(messages, self.settings.timeout, plain=True)
-        return self._billed(reply, [reply], started, prompt)
+        return self._with_usage(reply, [reply], started, prompt)
 
     def __call__(self, turn: Turn) -> Reply:
         started = time.monotonic()
@@ -64,7 +64,7 @@ class ModelAgent:
                 if not steps:
                     raise
                 outage = AgentError(str(error))  # a key that has just worked is no bad usage
-                outage.spent = self._billed(Reply(model=steps[-1].model), steps, started, "")
+                outage.spent = self._with_usage(Reply(model=steps[-1].model), steps, started, "")
                 raise outage from None
             steps.append(reply)
             reads = tools.reads(reply)
@@ -75,7 +75,7 @@ class ModelAgent:
             note = _LAST_STEP if len(steps) == MOST_STEPS - 1 else ""
             answers = [(call, tools.answer(call, turn.workdir) + note) for call in reads]
             messages += [message, *self._history(reply, answers)]
-        reply = self._billed(reply, steps, started, turn.prompt)
+        reply = self._with_usage(reply, steps, started, turn.prompt)
         if (reason := tools.reason_to_give_up(reply)) is not None:
             raise GiveUp(reason, reply)
         return replace(reply, calls=tools.edit_calls(reply.calls))
@@ -117,7 +117,7 @@ class ModelAgent:
             parts.append(tools.WITH_TOOLS if with_tools else tools.WITHOUT_TOOLS)
         return "\n\n".join(parts)
 
-    def _billed(self, reply: Reply, steps: list[Reply], started: float, prompt: str) -> Reply:
+    def _with_usage(self, reply: Reply, steps: list[Reply], started: float, prompt: str) -> Reply:
         # Step by step, since some prices depend on the length of one request.
         model = reply.model or self.settings.model_id
         costs = [price(model, step.usage) for step in steps]

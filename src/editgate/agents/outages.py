@@ -19,7 +19,7 @@ _backoff = tenacity.wait_exponential_jitter(multiplier=0.25, max=20, jitter=0.25
 
 
 class ServerError(AgentError):
-    """A request that failed. Without a status, no well-formed answer came."""
+    """A request that failed. `status` is None if no well-formed answer came."""
 
     def __init__(
         self, message: str, status: int | None = None, headers: Mapping[str, str] | None = None
@@ -29,7 +29,7 @@ class ServerError(AgentError):
         self.headers = headers or {}
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Whether the same request may work later."""
         if advice := self.headers.get("x-should-retry"):
             return advice == "true"
@@ -50,9 +50,9 @@ class ServerError(AgentError):
 
 
 def patiently(request: Callable[[], T], seconds: float, tries: int = TRIES) -> T:
-    """Repeat a request through passing failures, unless the wait would outlast `seconds`."""
+    """Retry a request after transient failures, unless the wait would outlast `seconds`."""
     return tenacity.Retrying(
-        retry=tenacity.retry_if_exception(lambda e: isinstance(e, ServerError) and e.passing),
+        retry=tenacity.retry_if_exception(lambda e: isinstance(e, ServerError) and e.transient),
         wait=_wait,
         stop=tenacity.stop_after_attempt(tries) | tenacity.stop_before_delay(seconds),
         before_sleep=_log,

@@ -1,14 +1,8 @@
-"""Names an agent in plain values, and builds it."""
+"""The settings that name an agent: a model or a command."""
 
-import os
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
-from editgate.agents.records import Agent
 from editgate.errors import UsageError
-
-if TYPE_CHECKING:
-    from editgate.agents.model import ModelAgent
 
 PROVIDERS = ("anthropic", "openai")
 
@@ -56,35 +50,3 @@ class AgentSettings:
         same = model.partition(":")[0] == self.provider
         url = base_url or (self.base_url if same else None)
         return replace(self, model=model, base_url=url, command=None)
-
-
-def require_key(settings: AgentSettings) -> None:
-    """Raises as `open_agent` would. The slow SDK is loaded only if no variable settles it."""
-    prefix = settings.provider.upper()
-    given = any(os.environ.get(f"{prefix}_{name}") for name in ("API_KEY", "BASE_URL"))
-    if settings.model and not settings.base_url and not given:
-        open_model(settings)
-
-
-def open_agent(settings: AgentSettings) -> Agent:
-    """Raises `UsageError` at once if the key is missing. Threads may share the agent."""
-    if settings.command:
-        from editgate.agents.command import CommandAgent
-
-        return CommandAgent(settings)
-    return open_model(settings)
-
-
-def open_model(settings: AgentSettings) -> "ModelAgent":
-    """A model agent, which also has `complete(prompt)` for a single plain answer."""
-    from editgate.agents.model import ModelAgent
-
-    if settings.provider == "anthropic":
-        from editgate.agents.anthropic_api import AnthropicApi
-
-        return ModelAgent(settings, AnthropicApi(settings))
-    if settings.provider == "openai":
-        from editgate.agents.openai_api import OpenAIApi
-
-        return ModelAgent(settings, OpenAIApi(settings))
-    raise UsageError("This needs a model, not a command: give --model PROVIDER:ID.")

@@ -63,7 +63,7 @@ _HOLDS_EDIT = re.compile(r"^(?:```|<{5,} |@@ |\*\*\* Begin)", re.MULTILINE)
 
 
 def reads(reply: Reply) -> list[Call]:
-    """What the reply asks to see, if that is all that it does."""
+    """The reply's read and search requests; empty if it does anything else too."""
     if reply.calls:
         return list(reply.calls) if all(call.name in _READS for call in reply.calls) else []
     lines = [line.strip() for line in reply.text.splitlines() if line.strip()]
@@ -89,7 +89,7 @@ def reason_to_give_up(reply: Reply) -> str | None:
 
 
 def edit_calls(calls: tuple[Call, ...]) -> tuple[Call, ...]:
-    """The calls as the gate knows them. What is not well formed is left for it to refuse."""
+    """The edits as standard tool calls. Malformed ones are passed on, for the gate to refuse."""
     out: list[Call] = []
     for call in calls:
         edits = call.input.get("edits") if isinstance(call.input, Mapping) else None
@@ -113,7 +113,7 @@ def _edit_call(edit: object) -> Call:
 
 
 def answer(call: Call, root: Path) -> str:
-    """Carry out a read. A mistake in the call is an answer too."""
+    """Run a read, search or listing. A bad call gets an error message as its result."""
     try:
         path = (root / str(call.input.get("path") or ".")).resolve()
         if not path.is_relative_to(root.resolve()):
@@ -136,7 +136,7 @@ def answer(call: Call, root: Path) -> str:
 
 
 def without_git_variables() -> dict[str, str]:
-    """The environment, less what would point git in the copy at the user's repository."""
+    """The environment, without variables that would point git at the user's repository."""
     kept = ("GIT_CONFIG_", "GIT_SSH", "GIT_SSL", "GIT_AUTHOR_", "GIT_COMMITTER_")
     return {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(kept)}
 

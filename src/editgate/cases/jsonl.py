@@ -1,4 +1,4 @@
-"""JSON files as people save them, read within limits, and journals that survive a kill."""
+"""Reads JSON files within size limits, and keeps append-only journals that survive a kill."""
 
 import json
 import os

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from editgate.change import REGULAR, File
 
@@ -170,6 +170,36 @@ class Case(Record):
     def with_metadata(self, **fields: Any) -> "Case":
         return self.model_copy(update={"metadata": self.metadata.model_copy(update=fields)})
 
+    def tagged(self, tag: str) -> "Case":
+        return self.with_metadata(tags=(*self.metadata.tags, tag))
+
     def to_json(self) -> dict[str, Any]:
         # Pydantic's JSON mode refuses the escapes of `to_text`.
         return self.model_dump() | {"metadata": self.metadata.model_dump(mode="json")}
+
+
+class FailedAttempt(Record):
+    """An attempt that the gate turned down."""
+
+    number: int
+    model: str | None = None
+    diff: str = ""
+    findings: tuple[dict[str, Any], ...] = ()
+
+
+class Lesson(Record):
+    """What a learned case keeps of its task, under the key `lesson`."""
+
+    task: str
+    door: str
+    how: str  # rescued, settled or open
+    model: str | None = None  # of the last attempt
+    ending: str = ""
+    attempts: tuple[FailedAttempt, ...] = ()
+
+
+def lesson_of(case: Case) -> Lesson | None:
+    try:
+        return Lesson.model_validate((case.model_extra or {}).get("lesson"))
+    except ValidationError:  # there is none, or the team uses the key for something else
+        return None

@@ -130,7 +130,7 @@ def select(
 
 
 def settled(cases: Iterable[Case]) -> list[Case]:
-    """Those that may be frozen unasked: passing the gate does not prove a learned case right."""
+    """All cases but unapproved learned ones: passing the gate does not prove those right."""
     return [case for case in cases if case.origin != "learned" or case.status == "approved"]
 
 
@@ -165,7 +165,7 @@ def content_hash(cases: Iterable[Case]) -> str:
 
 
 def freeze(cases: Sequence[Case], path: Path) -> str:
-    """Write a benchmark that editgate will not change and no edit goes unnoticed in."""
+    """Write the cases as a read-only set, marked with a hash that reveals later edits."""
     if not cases:
         raise UsageError("No case was chosen, so there is nothing to freeze.")
     digest = content_hash(cases)

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from editgate.cli.options import allow_option, gate_options, json_option
+from editgate.cli.options import allow_option, count_option, gate_options, json_option
 from editgate.cli.output import plain, print_json, progress
 from editgate.cli.render import COLOURS
 from editgate.depths import DEPTHS, Depth
@@ -16,14 +16,7 @@ _FINDINGS_SHOWN = 3
 
 
 @click.command("backtest")
-@click.option(
-    "--max-commits",
-    type=click.IntRange(min=1),
-    default=50,
-    show_default=True,
-    metavar="N",
-    help="How many commits of the main line to replay.",
-)
+@count_option("--max-commits", 50, "How many commits of the main line to replay.")
 @click.option("--rev", default="HEAD", metavar="REV", help="The newest commit to replay.")
 @click.option("--depth", type=click.Choice(DEPTHS[1:]), default="full", help="How much to check.")
 @allow_option

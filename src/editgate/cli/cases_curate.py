@@ -9,7 +9,7 @@ import click
 from editgate.cases import Case, CaseStatus, sets
 from editgate.cli.eval_options import FILE, choice_options, set_argument
 from editgate.cli.options import json_option, repo_option
-from editgate.cli.output import print_json, say
+from editgate.cli.output import print_json, print_result, say
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
 from editgate.evals.mining import curate
@@ -141,11 +141,9 @@ def freeze(
     chosen = cases if ids else sets.settled(cases)
     digest = sets.freeze(chosen, out)
     waiting = len(cases) - len(chosen)
-    if as_json:
-        print_json({"out": str(out), "cases": len(chosen), "hash": digest, "left_out": waiting})
-    else:
-        left = f" Left out, as learned and not yet approved: {waiting}." if waiting else ""
-        say(f"Froze {counted(len(chosen), 'case')} in {out} as {digest}.{left}")
+    left = f" Left out, as learned and not yet approved: {waiting}." if waiting else ""
+    data = {"out": str(out), "cases": len(chosen), "hash": digest, "left_out": waiting}
+    print_result(as_json, data, f"Froze {counted(len(chosen), 'case')} in {out} as {digest}.{left}")
 
 
 @click.command()
@@ -167,22 +165,18 @@ def hardest(
     if out:
         sets.merge(out, (one.case for one in picked))
     if as_json:
-        print_json(
-            [{"id": h.case.id, "pass_rate": h.pass_rate, "answers": h.answers} for h in picked]
-        )
-    else:
-        rows = [
-            [h.case.id, f"{h.pass_rate:.0%}", str(h.answers), headline(h.case.instruction)]
-            for h in picked
-        ]
-        print_table(["Case", "Passed", "Answers", "Instruction"], rows)
+        data = [{"id": h.case.id, "pass_rate": h.pass_rate, "answers": h.answers} for h in picked]
+        return print_json(data)
+    rows = [
+        [h.case.id, f"{h.pass_rate:.0%}", str(h.answers), headline(h.case.instruction)]
+        for h in picked
+    ]
+    return print_table(["Case", "Passed", "Answers", "Instruction"], rows)
 
 
 def _changed(cases: Sequence[Case], verb: str, as_json: bool) -> None:
-    if as_json:
-        print_json([{"id": c.id, "status": c.status, "tags": c.metadata.tags} for c in cases])
-    else:
-        say(f"{verb} {counted(len(cases), 'case')}.")
+    data = [{"id": c.id, "status": c.status, "tags": c.metadata.tags} for c in cases]
+    print_result(as_json, data, f"{verb} {counted(len(cases), 'case')}.")
 
 
 approve = _status_command("approve", "approved", "Mark cases as checked by a person.")

@@ -8,7 +8,7 @@ import click
 from editgate.cases import sets
 from editgate.cli.eval_options import FILE, choice_options, set_argument
 from editgate.cli.options import json_option, policy_option, repo_option
-from editgate.cli.output import print_json, say
+from editgate.cli.output import print_result, say
 from editgate.errors import UsageError
 from editgate.evals.formats import exporting
 from editgate.evals.formats.importing import import_cases
@@ -34,13 +34,11 @@ def import_(source: Path, out: Path, base: str | None, repo: Path, as_json: bool
     problems = imported.problems + clashes
     for problem in problems:
         say(problem, err=True)
-    if as_json:
-        counts = {"cases": len(merged.added), "known": len(merged.same)}
-        print_json({"out": str(out), **counts, "problems": problems})
-    else:
-        known = f", which had {len(merged.same)} already" if merged.same else ""
-        left = f" Left out: {len(problems)}." if problems else ""
-        say(f"Added {counted(len(merged.added), 'case')} to {out}{known}.{left}")
+    counts = {"cases": len(merged.added), "known": len(merged.same)}
+    known = f", which had {len(merged.same)} already" if merged.same else ""
+    left = f" Left out: {len(problems)}." if problems else ""
+    text = f"Added {counted(len(merged.added), 'case')} to {out}{known}.{left}"
+    print_result(as_json, {"out": str(out), **counts, "problems": problems}, text)
     if problems:
         raise SystemExit(UsageError.exit_code)
 
@@ -84,9 +82,7 @@ def export(
         exported = write(replayer, cases, out, name or f"local/{replayer.repo.root.name}", image)
     for case, why in exported.left_out.items():
         say(f"{case} is left out: {why}", err=True)
-    if as_json:
-        print_json({"out": str(out), **asdict(exported)})
-    else:
-        say(f"Exported {len(exported.cases)} of {counted(len(cases), 'case')} to {out}.")
+    text = f"Exported {len(exported.cases)} of {counted(len(cases), 'case')} to {out}."
+    print_result(as_json, {"out": str(out), **asdict(exported)}, text)
     if exported.left_out:
         raise SystemExit(1)

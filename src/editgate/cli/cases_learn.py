@@ -13,7 +13,6 @@ from editgate.cli.options import gate_options, json_option
 from editgate.cli.output import print_json, say
 from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
-from editgate.evals.parallel import default_jobs
 from editgate.verdict import EXIT_CODES
 from editgate.wording import counted, headline
 
@@ -35,9 +34,7 @@ def learn(out: Path, days: int | None, jobs: int | None, as_json: bool, **flags:
     from editgate.evals.learn import outcomes  # here, since it loads SQLAlchemy
 
     with replaying(hint=_GOES_ON, **flags) as (replayer, show):
-        learned = outcomes.learn(
-            replayer, out, since=start_of(days), jobs=jobs or default_jobs(), progress=show
-        )
+        learned = outcomes.learn(replayer, out, since=start_of(days), jobs=jobs, progress=show)
     if as_json:
         print_json(_to_json(learned, out))
     else:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from editgate.cli.options import json_option, repo_option
-from editgate.cli.output import print_json
+from editgate.cli.output import print_result
 from editgate.cli.warm import stop_daemon
 
 
@@ -24,8 +24,6 @@ def command(repo: Path, snapshots: bool, as_json: bool) -> None:
     with Repository(repo) as repository:
         stop_daemon(repository.root)
         freed, busy = storage.clear(repository, snapshots=snapshots)
-    if as_json:
-        print_json({"freed_bytes": freed, "copies_in_use": busy})
-    else:
-        kept = f" {busy} in use by other checks stayed." if busy else ""
-        click.echo(f"Cleared {freed / 2**20:.1f} MiB of copies and caches.{kept}")
+    kept = f" {busy} in use by other checks stayed." if busy else ""
+    text = f"Cleared {freed / 2**20:.1f} MiB of copies and caches.{kept}"
+    print_result(as_json, {"freed_bytes": freed, "copies_in_use": busy}, text)

@@ -5,10 +5,9 @@ from pathlib import Path
 import click
 
 from editgate.cli.eval_options import FILE, report_options
-from editgate.cli.eval_output import deliver
-from editgate.cli.eval_run import enforce_limits, limit_options, run
+from editgate.cli.eval_run import deliver, enforce_limits, limit_options, run
 from editgate.cli.options import json_option, repo_option
-from editgate.cli.output import print_json, say
+from editgate.cli.output import print_json, print_result, say
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
 from editgate.evals.formats import exporting
@@ -122,7 +121,4 @@ def show(
 def grade(name: str, case: str, fit: str, sample: int, pad: int, repo: Path, as_json: bool) -> None:
     """Say whether an answer that has no tests is fit to merge."""
     result = runs_of(repo).grade(name, case, fit == "fit", sample, pad)
-    if as_json:
-        print_json(result.model_dump())
-    else:
-        say(f"{result.case} now counts as {result.status}.")
+    print_result(as_json, result.model_dump(), f"{result.case} now counts as {result.status}.")

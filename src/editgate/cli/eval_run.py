@@ -1,4 +1,4 @@
-"""`editgate eval run`."""
+"""`editgate eval run`, and the report output and limits that other `eval` commands share."""
 
 from pathlib import Path
 from typing import Any, get_args
@@ -15,17 +15,17 @@ from editgate.cli.eval_options import (
     report_options,
     set_argument,
 )
-from editgate.cli.eval_output import deliver
 from editgate.cli.options import agent_options, gate_options, json_option, stacked
 from editgate.cli.output import print_json, say
 from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
 from editgate.evals.reporting.compare import Comparison, compare, missed_limits
-from editgate.evals.reporting.report import Report
+from editgate.evals.reporting.report import Report, advice
 from editgate.evals.running.evaluate import RunSettings, evaluate, three_arms
 from editgate.evals.running.home import home_for
 from editgate.evals.runs import ARMS, CONTROLS, Context, Run, Runs, Variant, new_id, write_run
+from editgate.files import write_whole
 from editgate.verdict import EXIT_CODES
 from editgate.wording import counted, headline
 
@@ -186,3 +186,20 @@ def enforce_limits(
     elif missed:
         say("\n".join(missed), err=True)
         raise SystemExit(EXIT_CODES["rejected"])
+
+
+def deliver(report: Report, as_json: bool, html: Path | None, markdown: str | None) -> None:
+    """Write the files that were asked for, and print the report unless stdout has another use."""
+    if html:
+        write_whole(html, report.html())
+    if markdown == "-":
+        say(report.markdown().rstrip(), err=as_json)
+    elif markdown:
+        write_whole(Path(markdown), report.markdown())
+    if as_json or markdown == "-":
+        return
+    for table in report.tables:
+        print_table(table.head, table.rows, table.title)
+        click.echo()
+    for comparison in report.comparisons:
+        say(advice(comparison))

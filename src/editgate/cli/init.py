@@ -6,7 +6,7 @@ import click
 
 from editgate.change import Change, File
 from editgate.cli.options import json_option, repo_option
-from editgate.cli.output import print_json, say
+from editgate.cli.output import print_result
 from editgate.errors import UsageError
 from editgate.gate import Gate
 from editgate.languages.python.interpreter import interpreter
@@ -36,10 +36,7 @@ def command(repo: Path, python: str | None, shadow: bool, force: bool, as_json: 
             Change.between({POLICY_FILE: tree.read(POLICY_FILE)}, {POLICY_FILE: policy})
         )
     checks = [spec.title for spec in specs]
-    if as_json:
-        guessed = {"checks": checks, "python": executable, "sandbox": sandbox, "notes": notes}
-        print_json({"path": str(path), **guessed})
-        return
+    guessed = {"checks": checks, "python": executable, "sandbox": sandbox, "notes": notes}
     lines = [
         f"Wrote {path}. Guessed:",
         f"  checks   {', '.join(checks) or 'none: add your commands under `checks`'}",
@@ -49,4 +46,4 @@ def command(repo: Path, python: str | None, shadow: bool, force: bool, as_json: 
         "",
         "Next, run `editgate doctor`. Then commit the policy, which puts it in force.",
     ]
-    say("\n".join(lines))
+    print_result(as_json, {"path": str(path), **guessed}, "\n".join(lines))

@@ -66,6 +66,13 @@ def pass_down(ctx: click.Context) -> None:
     ctx.default_map = {str(ctx.invoked_subcommand): given}
 
 
+def count_option(name: str, default: int, about: str) -> Callable[[F], F]:
+    positive = click.IntRange(min=1)
+    return click.option(
+        name, type=positive, default=default, show_default=True, metavar="N", help=about
+    )
+
+
 def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
     """Several flags as one decorator, in the order of their help."""
 

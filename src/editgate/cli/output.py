@@ -31,6 +31,11 @@ def print_json(document: object) -> None:
     click.echo(json_text(document))
 
 
+def print_result(as_json: bool, document: object, text: str) -> None:
+    """A command's result, as JSON or as text."""
+    click.echo(json_text(document) if as_json else plain(text))
+
+
 def fail(ctx: click.Context, message: str, code: int) -> NoReturn:
     say(f"editgate: {message}", err=True)
     if ctx.meta.get("json"):

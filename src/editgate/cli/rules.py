@@ -10,13 +10,20 @@ import click
 from editgate.agents import AgentSettings
 from editgate.cases import sets
 from editgate.cli.eval_options import FILE, allow_process_option, days_option, jobs_option, start_of
-from editgate.cli.options import agent_options, gate_options, json_option, pass_down, stacked
-from editgate.cli.output import print_json, say
+from editgate.cli.options import (
+    agent_options,
+    count_option,
+    gate_options,
+    json_option,
+    pass_down,
+    stacked,
+)
+from editgate.cli.output import print_json, print_result, say
 from editgate.cli.replaying import replaying
 from editgate.cli.tables import print_table
 from editgate.errors import UsageError
 from editgate.evals.learn import advice, evidence
-from editgate.evals.learn.proposals import Proposal
+from editgate.evals.learn.proposals import RuleProposal
 from editgate.evals.learn.rules_file import RulesFile, as_yaml
 from editgate.evals.running.evaluate import RunSettings
 from editgate.evals.runs import Variant
@@ -32,22 +39,8 @@ _name = click.argument("name", metavar="PROPOSAL")
 
 _options = stacked(
     days_option,
-    click.option(
-        "--min-tasks",
-        type=click.IntRange(min=1),
-        default=2,
-        show_default=True,
-        metavar="N",
-        help="How many tasks make a habit.",
-    ),
-    click.option(
-        "--max-commits",
-        type=click.IntRange(min=1),
-        default=100,
-        show_default=True,
-        metavar="N",
-        help="How far back a criterion is backtested.",
-    ),
+    count_option("--min-tasks", 2, "How many tasks make a habit."),
+    count_option("--max-commits", 100, "How far back a criterion is backtested."),
     click.option("--file", type=FILE, help="The rules file, if not the usual one."),
     gate_options,
     json_option,
@@ -66,7 +59,9 @@ def _rules_file(repo: Repository, named: Path | None) -> RulesFile:
     return RulesFile.at(named) if named else RulesFile.of(repo.root)
 
 
-def _described(repo: Repository, proposal: Proposal, commits: int) -> tuple[dict[str, Any], str]:
+def _described(
+    repo: Repository, proposal: RuleProposal, commits: int
+) -> tuple[dict[str, Any], str]:
     """A proposal with its evidence, as JSON and as text. `commits` limits the backtest."""
     found = None
     if proposal.criterion:
@@ -142,10 +137,8 @@ def try_(name: str, path: Path, as_json: bool, **given: Any) -> None:
             rules = _rules_file(repo, given["file"])
             paired = evidence.paired_run(replayer, proposal, cases, variant, rules, settings)
         data, text = _described(repo, proposal, given["max_commits"])
-    if as_json:
-        print_json(data)
-    else:
-        say(f"{text}\n`editgate eval compare {' '.join(paired.runs)}` has the details.")
+    details = f"`editgate eval compare {' '.join(paired.runs)}` has the details."
+    print_result(as_json, data, f"{text}\n{details}")
 
 
 @command.command()
@@ -170,10 +163,8 @@ def adopt(name: str, yes: bool, untried: bool, as_json: bool, **given: Any) -> N
     if not yes:
         click.confirm(f"Add it to {file.path.name}?", abort=True, err=True)
     file.write(new)
-    if as_json:
-        print_json(data | {"file": str(file.path)})
-    else:
-        say(f"Added to {file.path}. Commit it to share it.")
+    added = f"Added to {file.path}. Commit it to share it."
+    print_result(as_json, data | {"file": str(file.path)}, added)
 
 
 @command.command()
@@ -183,7 +174,4 @@ def dismiss(name: str, as_json: bool, **given: Any) -> None:
     """Stop showing a proposal."""
     with _advised(given) as (repo, advised):
         advice.dismiss(repo, proposal := advised.find(name))
-    if as_json:
-        print_json(proposal.to_json())
-    else:
-        say(f"Dismissed {proposal.id}.")
+    print_result(as_json, proposal.to_json(), f"Dismissed {proposal.id}.")

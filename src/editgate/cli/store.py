@@ -8,7 +8,7 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from editgate.cli import options
-from editgate.cli.output import print_json
+from editgate.cli.output import print_result
 from editgate.errors import UsageError
 from editgate.files import replacing
 from editgate.gate import Gate
@@ -71,7 +71,5 @@ def prune(
     count = store.prune(seconds, dry_run)
     if not dry_run:
         bases.trim(gate.repo.state, store)
-    if as_json:
-        print_json({"tasks": count, "dry_run": dry_run})
-    else:
-        click.echo(f"{'Would forget' if dry_run else 'Forgot'} {counted(count, 'task')}.")
+    text = f"{'Would forget' if dry_run else 'Forgot'} {counted(count, 'task')}."
+    print_result(as_json, {"tasks": count, "dry_run": dry_run}, text)

@@ -12,7 +12,7 @@ import click
 
 from editgate.cli import client
 from editgate.cli.options import gate_options, json_option
-from editgate.cli.output import plain, print_json, progress
+from editgate.cli.output import print_result, progress
 from editgate.errors import CheckError
 
 
@@ -45,10 +45,7 @@ def command(repo: Path, stop: bool, idle: float, as_json: bool, **options: Any) 
         if answer is None:
             raise CheckError(f"The warm process died. {log} may say why.")
         notes, said = answer["notes"], "Ready. Checks and hooks on this repository now use it."
-    if as_json:
-        print_json({"warm": not stop, "notes": notes})
-    else:
-        click.echo(plain("\n".join([said, *notes])))
+    print_result(as_json, {"warm": not stop, "notes": notes}, "\n".join([said, *notes]))
 
 
 def stop_daemon(root: Path) -> bool:

@@ -43,7 +43,7 @@ def test_no_cent_is_lost():
 
 
 @dataclass(frozen=True)
-class Try:
+class ScriptedEdit:
     title: str
     body: str
 
@@ -55,9 +55,9 @@ class Try:
 
 
 SCRIPT = (
-    Try("a broken edit", "return [share + left] + [share] * (people - 1"),
-    Try("plausible, but wrong", "return [share + left] + [share] * (people - 1)"),
-    Try("a right one", "return [share + 1] * left + [share] * (people - left)"),
+    ScriptedEdit("a broken edit", "return [share + left] + [share] * (people - 1"),
+    ScriptedEdit("plausible, but wrong", "return [share + left] + [share] * (people - 1)"),
+    ScriptedEdit("a right one", "return [share + 1] * left + [share] * (people - left)"),
 )
 
 
@@ -65,15 +65,14 @@ def agent(turn: Turn) -> str:
     return SCRIPT[turn.attempt - 1].edit
 
 
-def task(gate: Gate) -> Task:
-    return Task(
-        gate,
-        INSTRUCTION,
-        door=DEMO_DOOR,
-        model="scripted",
-        files=["bill.py"],
-        must_pass=[MUST_PASS],
-    )
+def task(
+    gate: Gate,
+    instruction: str = INSTRUCTION,
+    model: str = "scripted",
+    path: str = "bill.py",
+    test: str = MUST_PASS,
+) -> Task:
+    return Task(gate, instruction, door=DEMO_DOOR, model=model, files=[path], must_pass=[test])
 
 
 def create(root: Path, files: Mapping[str, str] = FILES) -> None:

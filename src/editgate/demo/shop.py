@@ -13,9 +13,8 @@ from editgate.evals.replay import Replayer
 from editgate.evals.running.evaluate import RunSettings, evaluate
 from editgate.evals.runs import Variant
 from editgate.gate import Gate
-from editgate.loop import Decision, Task, review
+from editgate.loop import Decision, review
 from editgate.loop.driver import prompt_for
-from editgate.store.records import DEMO_DOOR
 
 SMALL, LARGE = "scripted-small", "scripted-large"
 PERSON = "the demo's script"
@@ -141,20 +140,13 @@ def fill(gate: Gate, python: str, say: Callable[[str], None]) -> None:
         for model in (SMALL, LARGE):
             # The code that runs is the script's own, so it needs no sandbox.
             settings = RunSettings(model, set_name=SET, allow_process=True)
-            run = evaluate(replayer, cases, Variant(agent=model), settings, _contestant(model))
+            run = evaluate(replayer, cases, Variant(agent=model), settings, _scripted_agent(model))
             passed = sum(result.passed for result in run.results)
             say(f"{'eval':<9} {model} passed {passed} of {len(cases)} cases.")
 
 
 def _work(gate: Gate, bugfix: Bugfix) -> str:
-    task = Task(
-        gate,
-        bugfix.instruction,
-        door=DEMO_DOOR,
-        model=bugfix.model,
-        files=[bugfix.path],
-        must_pass=[bugfix.must_pass],
-    )
+    task = bill.task(gate, bugfix.instruction, bugfix.model, bugfix.path, bugfix.must_pass)
     decision: Decision | None = None
     for body in bugfix.answers:
         model = LARGE if task.step else bugfix.model
@@ -195,7 +187,7 @@ def _cases(gate: Gate) -> list[Case]:
     return cases
 
 
-def _contestant(model: str) -> Callable[[Turn], Reply]:
+def _scripted_agent(model: str) -> Callable[[Turn], Reply]:
     def agent(turn: Turn) -> Reply:
         bugfix = next(bugfix for bugfix in BUGFIXES if bugfix.instruction == turn.instruction)
         return _reply(model, turn.prompt, bugfix.edit(EVAL[bugfix.name][1 + (model == LARGE)]))

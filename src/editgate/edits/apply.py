@@ -83,11 +83,11 @@ def _write(draft: Draft, path: str, step: Write) -> None:
     if file and file.data and not file.binary:
         old = Text(path, decode(file.data))
         refuse_placeholder(path, old.lines, split(content))
-        content = _in_the_manner_of(old, content, step.fenced)
+        content = _with_endings_of(old, content, step.fenced)
     draft.write(path, File(encode(content), file.mode if file else REGULAR))
 
 
-def _in_the_manner_of(old: Text, content: str, fenced: bool) -> str:
+def _with_endings_of(old: Text, content: str, fenced: bool) -> str:
     """New content with the BOM and line endings of the file that it replaces."""
     new = Text(old.path, content)
     new.bom = new.bom or (old.bom if content else "")

@@ -2,7 +2,7 @@
 
 import posixpath
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from editgate.edits import names
 from editgate.edits.messages import EditCall, as_fields
@@ -13,9 +13,7 @@ from editgate.edits.steps import Delete, Insert, Patch, Replace, Step, Write
 from editgate.edits.tags import JSON_START, parse_json
 from editgate.edits.text import split
 from editgate.errors import EditError
-
-if TYPE_CHECKING:
-    from editgate.policy.tools import EditTool
+from editgate.policy.tools import EditTool
 
 ReadText = Callable[[str, str | None], list[Step]]  # an edit in a string, and its file if known
 
@@ -62,7 +60,7 @@ class _Input:
         return [_Input(self.tool, item, *self.layers) for item in items]
 
 
-def call_steps(call: EditCall, tools: Sequence["EditTool"], read: ReadText) -> list[Step]:
+def call_steps(call: EditCall, tools: Sequence[EditTool], read: ReadText) -> list[Step]:
     """The steps of one call; none if it is no edit."""
     own = [tool for tool in tools if tool.name == call.name]
     name, given = names.plain_name(call.name), call.input
@@ -75,9 +73,9 @@ def call_steps(call: EditCall, tools: Sequence["EditTool"], read: ReadText) -> l
     fields = _Input(call.name, {"input": given} if isinstance(given, str) else as_fields(given))
     if own:
         tool = next((tool for tool in own if names.fits(tool, given)), None)
-        return (
-            [s for item in fields.each(tool.each) for s in _own(tool, item, read)] if tool else []
-        )
+        if tool is None:
+            return []
+        return [step for item in fields.each(tool.each) for step in _own(tool, item, read)]
     if name in names.SHELLS:
         found = embedded_patches(given)
         return [_moved(step, folder) for folder, text in found for step in read(text, None)]
@@ -141,7 +139,7 @@ def _apply_patch(fields: _Input, read: ReadText) -> list[Step]:
     return read(fields.text("input", "patch", "patchText", "command"), None)
 
 
-def _own(tool: "EditTool", fields: _Input, read: ReadText) -> list[Step]:
+def _own(tool: EditTool, fields: _Input, read: ReadText) -> list[Step]:
     if tool.patch:
         return read(fields.text(tool.patch), fields.text(tool.path) if tool.path else None)
     path = fields.text(tool.path)

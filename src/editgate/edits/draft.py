@@ -1,4 +1,4 @@
-"""The files as an edit has left them so far, in memory, and the paths that it may use."""
+"""An in-memory copy of the files that an edit changes, with checks on its paths."""
 
 import os
 import posixpath
@@ -135,7 +135,7 @@ class Draft:
             self.read(path)
         for path, file in self._after.items():
             if file and not self._before[path]:
-                self._check_room(path)
+                self._check_no_clash(path)
             if file and file.mode == SYMLINK and file != self._before[path]:
                 self._check_link(path)
         return Change.between(self._before, self._after)
@@ -148,7 +148,7 @@ class Draft:
                 message = f"The link {path} would lead outside the repository's files."
                 raise EditError("unsafe-path", message, path) from None
 
-    def _check_room(self, path: str) -> None:
+    def _check_no_clash(self, path: str) -> None:
         """A name cannot be both a file and a folder."""
         parent = path
         while parent := posixpath.dirname(parent):

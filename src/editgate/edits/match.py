@@ -1,4 +1,4 @@
-"""The one matcher: finds where an edit's lines belong, or refuses."""
+"""Finds where an edit's lines belong in a file, or refuses the edit."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ _ENOUGH = refusals.PLACES_SHOWN + 1
 
 
 def apply_hunks(text: Text, hunks: list[Hunk]) -> None:
-    """Hunks describe the file as it was. One that fits only after those before it may do so."""
+    """Match hunks against the original file or, failing that, after the earlier hunks."""
     batch = _PlacedHunks(text)
     for hunk in hunks:
         hunk.rows = [(mark, line.removesuffix("\r")) for mark, line in hunk.rows]

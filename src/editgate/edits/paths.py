@@ -26,7 +26,7 @@ _MENTION = re.compile(r"[\w./-]*\w")
 
 
 def is_prose(path: str) -> bool:
-    """Whether this is a file in which fences, underlines and quoted edits are at home."""
+    """Whether this is a text document, which may hold fences, underlines and quoted edits."""
     return posixpath.splitext(path)[1].lower() in _PROSE
 
 

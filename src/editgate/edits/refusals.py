@@ -52,7 +52,7 @@ def ambiguous(text: Text, places: list[int], advice: str = "") -> EditError:
 
 
 def _closest(text: Text, wanted: list[str]) -> int | None:
-    """The start on which most lines agree, rare lines counting for more."""
+    """Where the most wanted lines match. Rare lines count for more."""
     keys = text.keys(INDENT)
     offsets = {line.strip(BLANKS): n for n, line in enumerate(wanted) if line.strip(BLANKS)}
     counts = Counter(keys)

@@ -1,4 +1,4 @@
-"""A model's thinking, in which drafts are not edits."""
+"""Skips a model's `<think>` blocks, whose draft edits must not be applied."""
 
 import re
 

@@ -19,10 +19,6 @@ class Pending(Protocol):
     def result(self) -> Any: ...
 
 
-def default_jobs() -> int:
-    return min(os.cpu_count() or 1, 8)
-
-
 def as_done(
     submit: Callable[[J], Pending], jobs: Iterable[J], width: int
 ) -> Iterator[tuple[J, Pending]]:
@@ -38,10 +34,12 @@ def as_done(
         yield running.pop(done.get())
 
 
-def in_threads(work: Callable[[J], R], jobs: Iterable[J], width: int) -> Iterator[tuple[J, R]]:
-    """Threads are enough, as test processes and model servers do the work.
+def in_threads(
+    work: Callable[[J], R], jobs: Iterable[J], width: int | None
+) -> Iterator[tuple[J, R]]:
+    """Each job with its result, `width` at a time: by default one a core, and at most 8.
 
-    They are daemons, unlike a pool's, so that Ctrl-C does not wait for a slow model.
+    The threads are daemons, unlike a pool's, so that Ctrl-C does not wait for a slow model.
     """
     running: set[Future[R]] = set()
 
@@ -60,7 +58,7 @@ def in_threads(work: Callable[[J], R], jobs: Iterable[J], width: int) -> Iterato
         return future
 
     try:
-        for job, pending in as_done(submit, jobs, width):
+        for job, pending in as_done(submit, jobs, width or min(os.cpu_count() or 1, 8)):
             yield job, pending.result()
     except Exception:
         wait(running.copy())  # the caller is about to close what they use

@@ -41,7 +41,7 @@ class Replay:
         return self.base.with_files(self.hidden)
 
     def graded_part(self, answer: Change) -> Change:
-        """An answer less what it did to tests, so that it cannot choose what it is graded by."""
+        """An answer without its changes to tests and their settings."""
         own = {*self.reference.paths, *self.case.files}
         settings, after = self.gate.policy.integrity, {}
         for file in answer:
@@ -59,7 +59,7 @@ class Replay:
 
 
 class Replayer:
-    """Today's policy judges every case, since old commits may have another or none."""
+    """Rebuilds cases and checks them under today's policy, since old commits may have none."""
 
     def __init__(
         self,

@@ -37,7 +37,7 @@ _NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 
 
 class Variant(Record):
-    """All that a run holds fixed."""
+    """The settings of a run: agent, prompt, context and retries."""
 
     agent: str  # reference, nothing, command, a model as PROVIDER:ID, or a callable's name
     command: str | None = None

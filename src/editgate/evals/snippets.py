@@ -1,4 +1,4 @@
-"""Answers that are code rather than edits: freed of fences and chatter, and put in their place."""
+"""Extracts code from a reply that is no edit, and inserts it into the case's context."""
 
 import ast
 import re
@@ -51,11 +51,9 @@ def _parsed(code: str) -> ast.Module | None:
 
 def standing_alone(context: str) -> str | None:
     """A snippet's context as a Python file, if it can be one."""
-    return (
-        textwrap.dedent(context).strip("\n") + "\n"
-        if context.strip() and _parsed(context)
-        else None
-    )
+    if not context.strip() or not _parsed(context):
+        return None
+    return textwrap.dedent(context).strip("\n") + "\n"
 
 
 def splice(context: str, code: str) -> str:

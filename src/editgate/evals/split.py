@@ -53,7 +53,7 @@ def only_style(solution: Change) -> bool:
 
 
 def sweeping(solution: Change, subject: str) -> bool:
-    """A little in very many places, or mere moves. Size alone does not make it so."""
+    """Whether a change only moves files, or is a refactor across very many of them."""
     gone = sorted(file.before.data for file in solution if file.before)
     came = sorted(file.after.data for file in solution if file.after)
     if gone == came:

@@ -92,12 +92,8 @@ class _Responder:
         call = {"name": event.tool, "input": event.input}
         edit: Change | EditError
         try:
-            edit = read_edit(
-                call,
-                Editable(tree, self.gate.repo.outside()),
-                tools=task.policy.tools,
-                folder=event.cwd,
-            )
+            files = Editable(tree, self.gate.repo.outside())
+            edit = read_edit(call, files, tools=task.policy.tools, folder=event.cwd)
         except EditError as error:
             edit = error
         with _deadline(task.policy.hooks.deadline) as cancel:

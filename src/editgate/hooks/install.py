@@ -24,23 +24,17 @@ _PLUGIN_MARK = b"// Written by `editgate hook install"
 @dataclass(frozen=True)
 class Setup:
     file: str  # from the repository's root
-    user_file: str  # from the home folder
     events: tuple[str, ...]  # for a prompt, a tool call and a stop
     tools: tuple[str, ...]
     note: str = ""
     timeout: int = _TIMEOUT
+    user_file: str = ""  # from the home folder, if it differs from `file`
 
 
 _CLAUDE_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
 AGENTS = {
-    "claude": Setup(
-        ".claude/settings.json",
-        ".claude/settings.json",
-        _CLAUDE_EVENTS,
-        ("Edit", "MultiEdit", "Write"),
-    ),
+    "claude": Setup(".claude/settings.json", _CLAUDE_EVENTS, ("Edit", "MultiEdit", "Write")),
     "codex": Setup(
-        ".codex/hooks.json",
         ".codex/hooks.json",
         _CLAUDE_EVENTS,
         ("apply_patch", "Bash"),
@@ -48,29 +42,27 @@ AGENTS = {
     ),
     "gemini": Setup(
         ".gemini/settings.json",
-        ".gemini/settings.json",
         ("BeforeAgent", "BeforeTool", "AfterAgent"),
         ("replace", "write_file"),
         timeout=_TIMEOUT * 1000,
     ),
     "cursor": Setup(
         ".cursor/hooks.json",
-        ".cursor/hooks.json",
         ("beforeSubmitPrompt", "preToolUse", "stop"),
         ("Write", "StrReplace"),
     ),
     "opencode": Setup(
         ".opencode/plugins/editgate.js",
-        ".config/opencode/plugins/editgate.js",
         (),
         ("edit", "multiedit", "write", "apply_patch"),
         "OpenCode cannot be sent back to work by a plugin: a failed finish is only reported.",
+        user_file=".config/opencode/plugins/editgate.js",
     ),
 }
 
 
 def own_program() -> list[str]:
-    """This installation, whatever the agent's PATH. `-P` keeps the project's modules out of it."""
+    """The command for this editgate, whatever the PATH. `-P` keeps the project's modules out."""
     script = Path(sys.executable).with_name("editgate")
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "editgate"]
 
@@ -78,7 +70,7 @@ def own_program() -> list[str]:
 def settings_path(name: str, root: Path | None) -> Path:
     """In the repository or, without one, in the home folder."""
     agent = AGENTS[name]
-    return root / agent.file if root else Path.home() / agent.user_file
+    return root / agent.file if root else Path.home() / (agent.user_file or agent.file)
 
 
 def install(name: str, path: Path, command: Sequence[str], tools: Sequence[str] = ()) -> None:
@@ -128,7 +120,7 @@ def uninstall(name: str, path: Path) -> bool:
 
 
 def _try_out(command: Sequence[str]) -> None:
-    """An agent goes on unchecked, and says little, when its hook cannot start."""
+    """Run the hook once: an agent whose hook cannot start silently goes on unchecked."""
     if not _OURS.search(shlex.join(command)):
         raise UsageError("The command has to end in `editgate`, as `uv run editgate` does.")
     try:

@@ -19,8 +19,8 @@ from editgate.agents import (
     Turn,
     open_agent,
     read_reply,
+    require_key,
 )
-from editgate.agents.settings import require_key
 from editgate.agents.tools import reason_to_give_up
 from editgate.change import Change
 from editgate.errors import Cancelled, UsageError

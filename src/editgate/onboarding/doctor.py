@@ -1,4 +1,4 @@
-"""Whether a gate can do its work on a repository as it is now, and what to mend if it cannot."""
+"""`editgate doctor`: tries the policy, sandbox and checks, and says how to fix each problem."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from editgate.agents import AgentSettings, open_model
 from editgate.change import Change
 from editgate.checks.base import Analyser, Suite
 from editgate.checks.context import CheckContext
@@ -20,11 +21,12 @@ from editgate.policy import POLICY_FILE, Policy
 from editgate.policy.fields import matches
 from editgate.registry import LANGUAGES
 from editgate.sandbox.bubblewrap import why_unusable
+from editgate.store import open_store
 from editgate.wording import counted
 from editgate.workspace import Tree
 
 Health = Literal["ok", "warning", "problem"]
-Reading = tuple[Health, str]
+Examined = tuple[Health, str]
 
 _HIDDEN = (
     "If it works outside editgate, it may need what the sandbox hides: "
@@ -59,7 +61,7 @@ def diagnose(gate: Gate, *, policy_given: bool) -> Iterator[Diagnosis]:
             yield _examined(rung.model, partial(_model, rung.model, rung.base_url))
 
 
-def _examined(name: str, examine: Callable[[], Reading]) -> Diagnosis:
+def _examined(name: str, examine: Callable[[], Examined]) -> Diagnosis:
     start = time.perf_counter()
     try:
         diagnosis = Diagnosis(name, *examine())
@@ -68,7 +70,7 @@ def _examined(name: str, examine: Callable[[], Reading]) -> Diagnosis:
     return replace(diagnosis, seconds=round(time.perf_counter() - start, 3))
 
 
-def _policy(gate: Gate, tree: Tree) -> Reading:
+def _policy(gate: Gate, tree: Tree) -> Examined:
     written = tree.read(POLICY_FILE)
     if written != gate.repo.tree(gate.repo.head()).read(POLICY_FILE):
         return "warning", (
@@ -78,7 +80,7 @@ def _policy(gate: Gate, tree: Tree) -> Reading:
     return "ok", POLICY_FILE if written else "the defaults; `editgate init` writes one"
 
 
-def _sandbox(gate: Gate, tree: Tree) -> Reading:
+def _sandbox(gate: Gate, tree: Tree) -> Examined:
     with gate.context(tree, Change()) as context:
         name, done = context.resources.sandbox.name, context.run(tree, ["/bin/sh", "-c", ":"])
     if done.code:
@@ -111,12 +113,12 @@ def _checks(context: CheckContext) -> Iterator[Diagnosis]:
             yield Diagnosis(spec.title, "warning", f"no file fits its `paths` ({spec.source})")
 
 
-def _python(context: CheckContext) -> Reading:
+def _python(context: CheckContext) -> Examined:
     python = interpreter(context)
     return "ok", f"{python.executable} ({'.'.join(map(str, python.version))})"
 
 
-def _analyser(context: CheckContext, analyser: Analyser) -> Reading:
+def _analyser(context: CheckContext, analyser: Analyser) -> Examined:
     spec = analyser.spec
     if why := analyser.why_left_out(context):
         return "warning", f"skipped\nInstall it to have it run: {why}."
@@ -129,27 +131,27 @@ def _analyser(context: CheckContext, analyser: Analyser) -> Reading:
     return "ok", f"{counted(len(found), 'old finding')}, never blamed" if found else "no findings"
 
 
-def _suite(context: CheckContext, suite: Suite) -> Reading:
+def _suite(context: CheckContext, suite: Suite) -> Examined:
     start = time.perf_counter()
     context.resources.keep(suite.spec, context.base, results := suite.run(context, context.base))
     slow = time.perf_counter() - start > context.limit * _SLOW
     if results.problem:
         return "problem", f"the run {results.problem}\n{_HIDDEN}"
     passed, skipped = (len(results.having(status)) for status in ("passed", "skipped"))
-    tally = f"{passed} passed" + (f", {skipped} skipped" if skipped else "")
+    counts = f"{passed} passed" + (f", {skipped} skipped" if skipped else "")
     failing = results.broken | {test: results.tests[test] for test in results.having("failed")}
     named = "\n".join(_failure(suite, *failure) for failure in list(failing.items())[:3])
     if not passed and (failing or results.tests):
         advice = f"Are the project's dependencies installed? {_HIDDEN}"
         return "problem", "\n".join(filter(None, ["no test passes", named, advice]))
     if failing:
-        summary = f"{tally}; {counted(len(failing), 'old failure')}, never blamed"
+        summary = f"{counts}; {counted(len(failing), 'old failure')}, never blamed"
         return "warning", f"{summary}\n{named}\n{_HIDDEN}"
     if not passed:
         return "warning", "no tests\nWithout any, only what compilers and linters see is caught."
     if slow:
-        return "warning", f"{tally}, near the time limit\nRaise `sandbox.timeout`."
-    return "ok", tally
+        return "warning", f"{counts}, near the time limit\nRaise `sandbox.timeout`."
+    return "ok", counts
 
 
 def _failure(suite: Suite, test: str, result: TestResult) -> str:
@@ -159,22 +161,18 @@ def _failure(suite: Suite, test: str, result: TestResult) -> str:
     return f"{title if is_stray(test, title) else test}: {result.message}"
 
 
-def _examples(gate: Gate, tree: Tree, policy: Policy) -> Reading:
+def _examples(gate: Gate, tree: Tree, policy: Policy) -> Examined:
     if wrong := try_examples(policy, lambda change: gate.context(tree, change)):
         return "problem", "\n".join([f"{counted(len(wrong), 'example')} wrong", *wrong])
     return "ok", "every example does as it says"
 
 
-def _store(gate: Gate, policy: Policy) -> Reading:
-    from editgate.store import open_store
-
+def _store(gate: Gate, policy: Policy) -> Examined:
     open_store(gate.repo.state, policy.store)
     return "ok", "the policy's database" if policy.store.url else f"in {gate.repo.state}"
 
 
-def _model(model: str, base_url: str | None) -> Reading:
-    from editgate.agents import AgentSettings, open_model
-
+def _model(model: str, base_url: str | None) -> Examined:
     try:
         open_model(AgentSettings(model, base_url))
     except EditgateError as error:

@@ -51,7 +51,7 @@ def guess(context: CheckContext) -> tuple[list[CheckSpec], list[str]]:
 
 
 def _linters(tree: Tree) -> list[str]:
-    """Those that a team relies on, and would otherwise believe to be checked."""
+    """Linters that the repository configures and editgate has no built-in check for."""
     return [name for name, files in _OTHER_LINTERS.items() if any(map(tree.read, files))]
 
 

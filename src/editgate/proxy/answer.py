@@ -34,7 +34,7 @@ class Answer:
 
     def rewritten(self, dialect: Dialect, request: Json, body: Json) -> "Answer":
         raw = dialect.stream(body, request) if self.streamed else dump(body)
-        return _understood(replace(self, raw=raw), dialect, body)
+        return _parsed(replace(self, raw=raw), dialect, body)
 
 
 def is_stream(response: httpx2.Response) -> bool:
@@ -47,7 +47,7 @@ def reply_headers(response: httpx2.Response) -> RawHeaders:
 
 
 def broken(problem: str) -> Answer:
-    """Stands for an answer that never came whole. Clients try again on a 502."""
+    """A 502, for an answer that was missing or incomplete. Clients retry on that status."""
     body = bytes(refusal(502, problem, "api_error").body)
     return Answer(502, [(b"content-type", b"application/json")], body, failed=True)
 
@@ -57,7 +57,7 @@ def read_answer(dialect: Dialect, response: httpx2.Response, raw: bytes) -> Answ
     if not response.is_success:
         return replace(answer, failed=True)
     if not answer.streamed:
-        return _understood(answer, dialect, parse(raw))
+        return _parsed(answer, dialect, parse(raw))
     opening: list[ServerEvent] = []
     errors: list[ServerEvent] = []
 
@@ -77,10 +77,10 @@ def read_answer(dialect: Dialect, response: httpx2.Response, raw: bytes) -> Answ
         return replace(answer, raw=raw, failed=True)
     if body is None:
         return broken("The stream from upstream ended before its reply did.")
-    return _understood(answer, dialect, body)
+    return _parsed(answer, dialect, body)
 
 
-def _understood(answer: Answer, dialect: Dialect, body: Json | None) -> Answer:
+def _parsed(answer: Answer, dialect: Dialect, body: Json | None) -> Answer:
     if body is None:
         return answer
     try:

@@ -19,14 +19,13 @@ from editgate.errors import UsageError
 from editgate.gate import Gate
 from editgate.policy import Policy
 from editgate.proxy.attempts import Attempts
-from editgate.proxy.client import Client
+from editgate.proxy.client import Client, relay
 from editgate.proxy.conversation import Conversation
 from editgate.proxy.dialects import DIALECTS
 from editgate.proxy.dialects.base import Dialect
 from editgate.proxy.dialects.events import dump, parse
 from editgate.proxy.exchange import Exchange
 from editgate.proxy.project import Project
-from editgate.proxy.relay import relay
 from editgate.proxy.shadow import Shadow
 from editgate.proxy.telemetry import Metrics, request_span
 from editgate.proxy.upstream import (
@@ -111,10 +110,8 @@ class Proxy:
         return await send({"type": "lifespan.shutdown.complete"})
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path, headers = (
-            route_path(scope),
-            {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]},
-        )
+        path = route_path(scope)
+        headers = {key.decode("latin-1"): text.decode("latin-1") for key, text in scope["headers"]}
         if path == "/healthz":
             return await JSONResponse({"status": "ok"})(scope, receive, send)
         if path == "/metrics":
@@ -168,7 +165,9 @@ class Proxy:
         api = dialect.name if dialect and gated else "other"
         metrics, started = self._metrics, time.monotonic()
         with request_span(headers, project.name, api) as span, metrics.active.track_inprogress():
-            done = await client.attend(self._work(project, conversation, gated, forward, client))
+            done = await client.run_while_connected(
+                self._work(project, conversation, gated, forward, client)
+            )
             status = client.status if done and client.status else _CLIENT_LEFT
             span.set_attribute("http.response.status_code", status)
         metrics.requests.labels(project.name, api, status).inc()
@@ -224,7 +223,7 @@ async def _body(request: Request, limit: int) -> bytes:
 async def _conversation(
     dialect: Dialect, project: Project, headers: Mapping[str, str], body: bytes
 ) -> Conversation | None:
-    """What cannot be read cannot be gated, so only shadow mode lets it through."""
+    """Parse a request. An unreadable one cannot be gated, so only shadow mode allows it."""
     encoding = headers.get("content-encoding", "")
     try:
         request = parse(await decompress(body, encoding, project.settings.max_body))

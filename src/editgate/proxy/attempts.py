@@ -1,4 +1,4 @@
-"""The wire under one gated request: attempts upstream, and one reply to the waiting client."""
+"""The HTTP side of one gated request: attempts upstream, and one reply to the client."""
 
 import asyncio
 import time
@@ -13,11 +13,10 @@ from editgate.agents.outages import ServerError
 from editgate.logs import logger
 from editgate.policy.model import ProxySettings
 from editgate.proxy.answer import Answer, broken, is_stream, read_answer, reply_headers
-from editgate.proxy.client import Client
+from editgate.proxy.client import Client, outage
 from editgate.proxy.conversation import Conversation
 from editgate.proxy.dialects.events import Json, dump
 from editgate.proxy.dialects.messages import BINDING_BETA
-from editgate.proxy.relay import outage
 from editgate.proxy.telemetry import attempt_span, describe
 from editgate.proxy.upstream import Forward, RawHeaders, TooLarge, Upstreams, gather, without
 
@@ -40,7 +39,7 @@ class Attempts:
         self._conversation = conversation
         self._dialect = conversation.dialect
         self._settings = settings
-        self._heartbeat = self._dialect.pulse()
+        self._heartbeat = self._dialect.heartbeat()
         self._overrides: Json = {}
         self._first_stream = bytearray()
         self._beating: asyncio.Task[None] | None = None
@@ -56,7 +55,7 @@ class Attempts:
             self._overrides = {"model": name}
 
     async def first(self) -> Answer:
-        """A failure goes to the client, which has its own rules for trying again."""
+        """The first attempt. A failure is not retried: the client has its own rules for that."""
         conversation = self._conversation
         answer = await self._ask(conversation.restored)
         unbound = _signature_refused(answer) and self._dialect.unbound(conversation.restored)
@@ -69,14 +68,14 @@ class Attempts:
         return answer
 
     async def again(self, turns: list[Json], seconds: float) -> Answer:
-        """A hidden attempt, through outages. Raises TimeoutError when the time is up."""
+        """A hidden retry, repeated after outages. Raises TimeoutError when the time is up."""
         body = self._conversation.continued_with(turns)
         # Upstream would answer a known key with the attempt that was rejected.
         headers = without(self._forward.headers, b"idempotency-key")
         self._forward = replace(self._forward, headers=headers)
         async with asyncio.timeout(seconds):
             patient = tenacity.AsyncRetrying(
-                retry=tenacity.retry_if_result(lambda got: got.failed and _error(got).passing),
+                retry=tenacity.retry_if_result(lambda got: got.failed and _error(got).transient),
                 wait=_wait,
                 stop=tenacity.stop_after_attempt(_TRIES) | tenacity.stop_before_delay(seconds),
                 retry_error_callback=_last_answer,
@@ -86,7 +85,7 @@ class Attempts:
 
     @contextmanager
     def heartbeats(self) -> Iterator[None]:
-        """They begin only after a status of 200, so that a 429 still has its own headers."""
+        """Stops keep-alives on exit. They start only after a 200, so a 429 keeps its headers."""
         try:
             yield
         finally:

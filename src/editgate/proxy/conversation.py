@@ -55,7 +55,7 @@ class Conversation:
     @cached_property
     def instruction(self) -> str:
         """What the user said last."""
-        return next(filter(None, map(_spoken, reversed(self.entries))), "")
+        return next(filter(None, map(_user_text, reversed(self.entries))), "")
 
     @cached_property
     def opening(self) -> str:
@@ -69,7 +69,7 @@ class Conversation:
 
     @property
     def repeatable(self) -> bool:
-        """Whether a rejected attempt can be kept out of sight."""
+        """Whether the request can be sent again without upstream keeping the first attempt."""
         return not any(self.body.get(field) for field in self.dialect.stateful)
 
     @property
@@ -89,7 +89,7 @@ class Conversation:
         if not self.tools or self.side_call:
             return False
         for entry in reversed(self.entries):
-            if _ASIDE.search(_spoken(entry)):
+            if _ASIDE.search(_user_text(entry)):
                 return False
             if entry.role in ("model", "tool"):
                 return True
@@ -101,7 +101,7 @@ class Conversation:
 
     @property
     def session(self) -> str | None:
-        """The client's name for it, or else ours from an earlier reply in the history."""
+        """The session's name: the client's, or else the one stored for an earlier reply."""
         memos = [memo for _, memo in self._remembered] + [self._continued or DeliveredReply()]
         return self.named_session or next((m.session for m in memos[::-1] if m.session), None)
 
@@ -194,7 +194,7 @@ class Conversation:
     def _chain(self) -> tuple[list[tuple[Entry, str]], str]:
         """Each of the model's turns with its key, and a digest of them all."""
         keyed = []
-        digest = self.previous or next(filter(None, map(_spoken, self.entries)), "")
+        digest = self.previous or next(filter(None, map(_user_text, self.entries)), "")
         for entry in self.entries:
             if entry.role == "model":
                 digest, key = _link(digest, entry)
@@ -213,7 +213,7 @@ def _link(digest: str, turn: Entry) -> tuple[str, str]:
     return digest, turn.calls[0] if turn.calls and len(turn.calls[0]) >= _UNIQUE_ID else digest
 
 
-def _spoken(entry: Entry) -> str:
+def _user_text(entry: Entry) -> str:
     if entry.role != "user":
         return ""
     return "\n".join(t for text in entry.texts if not (t := text.strip()).startswith(_ADDED))

@@ -10,11 +10,11 @@ from editgate.proxy.answer import Answer
 from editgate.proxy.attempts import Attempts
 from editgate.proxy.conversation import Conversation
 from editgate.proxy.dialects.events import Json
-from editgate.proxy.moves import Move, read_move
+from editgate.proxy.intent import Intent, read_intent
 from editgate.proxy.project import Project
 from editgate.proxy.sessions import Session, SessionJob
 
-_LAST_WORD = 15  # seconds past the deadline for closing a task, or for a check of one edit
+_GRACE_SECONDS = 15  # seconds past the deadline for closing a task, or for a check of one edit
 
 
 class Exchange:
@@ -50,66 +50,67 @@ class Exchange:
         await self._attempts.deliver(answer)
 
     async def _settle(self, answer: Answer) -> Answer:
-        """The reply that the client is to have."""
+        """Check and retry until there is a reply to deliver."""
         while not answer.failed:
-            move = read_move(
+            intent = read_intent(
                 self._conversation,
                 answer,
                 self._project.policy,
                 text_edits=self._text_edits,
                 retried=bool(self._hidden),
             )
-            job = self._submit(move)
+            job = self._submit(intent)
             if job is None:
                 return answer
             if job is self._in_session().pending:
                 return self._pending(answer)
             if not await job.within(self._seconds_left):
-                return await self._overdue(answer, move, job)
+                return await self._overdue(answer, intent, job)
             decision = job.result
             if isinstance(decision, EditgateError):
-                return self._unchecked(answer, move, decision)
+                return self._unchecked(answer, intent, decision)
             if decision is None or decision.action == "proceed":
                 self._result = "unchecked" if decision and decision.verdict.unchecked else "passed"
                 return answer
             if decision.action in ("review", "stop"):
-                return self._stop(answer, move, _headline(decision), decision.feedback)
+                return self._stop(answer, intent, _headline(decision), decision.feedback)
             if not self._conversation.repeatable:
                 headline = f"This work did not pass. {notes.NO_RETRY}"
-                return self._stop(answer, move, headline, decision.feedback)
+                return self._stop(answer, intent, headline, decision.feedback)
             try:
-                answer = await self._retry(answer, move, decision)
+                answer = await self._retry(answer, intent, decision)
             except TimeoutError:
-                return await self._out_of_time(answer, move)
+                return await self._out_of_time(answer, intent)
         return answer
 
-    def _submit(self, move: Move) -> SessionJob | None:
-        """Hand the move to its task. Returns a job only if the reply has to wait for it."""
-        if not (move.writes or self._session or self._conversation.session):
+    def _submit(self, intent: Intent) -> SessionJob | None:
+        """Submit the reply to its task. Returns a job only if the reply has to wait for it."""
+        if not (intent.writes or self._session or self._conversation.session):
             return None
         session = self._in_session()
         if session.pending and session.checking:
-            if not move.writes:
-                return session.pending if move.finishes else None
+            if not intent.writes:
+                return session.pending if intent.finishes else None
             session.pending.cancel()  # its verdict would be on files that are about to change
-        elif not move.writes and session.idle:
+        elif not intent.writes and session.idle:
             return None
-        elif not move.needs_check and (session.task or not move.writes):
+        elif not intent.needs_check and (session.task or not intent.writes):
             if session.task:
-                session.submit(move, self._conversation)  # only to count its tokens
+                session.submit(intent, self._conversation)  # only to count its tokens
             return None
-        move = replace(move, reply=replace(move.reply, prompt=self._feedback))
+        intent = replace(intent, reply=replace(intent.reply, prompt=self._feedback))
         # A finish check may begin only after its reply has gone out, and the edit been written.
-        tree = self._project.snapshot() if move.finishes and move.edit is not None else None
-        return session.submit(move, self._conversation, tree)
+        tree = self._project.snapshot() if intent.finishes and intent.edit is not None else None
+        return session.submit(intent, self._conversation, tree)
 
-    async def _retry(self, answer: Answer, move: Move, decision: Decision) -> Answer:
+    async def _retry(self, answer: Answer, intent: Intent, decision: Decision) -> Answer:
         assert answer.body and answer.turn
         dialect, project = self._dialect, self._project
         self._feedback = decision.feedback
-        told = notes.to_model(move, decision.feedback)
+        told = notes.to_model(intent, decision.feedback)
         results = [
-            (id_, told if id_ == move.blamed else notes.NOT_RUN) for id_ in answer.turn.calls
+            (id_, told if id_ == intent.feedback_call else notes.NOT_RUN)
+            for id_ in answer.turn.calls
         ]
         turns = [
             *self._hidden,
@@ -124,40 +125,42 @@ class Exchange:
         self._hidden = turns
         return again
 
-    async def _overdue(self, answer: Answer, move: Move, job: SessionJob) -> Answer:
+    async def _overdue(self, answer: Answer, intent: Intent, job: SessionJob) -> Answer:
         """A check is still running at the deadline. Only a finish check may go on."""
         goes_on = False
         try:
-            goes_on = move.finishes and await self._project.passes_alone(move.edit, _LAST_WORD)
+            goes_on = intent.finishes and await self._project.passes_alone(
+                intent.edit, _GRACE_SECONDS
+            )
         finally:
             if not goes_on:
                 job.cancel()
         if not goes_on:
-            return await self._out_of_time(answer, move)
+            return await self._out_of_time(answer, intent)
         self._in_session().pending = job
         return self._pending(answer)
 
-    async def _out_of_time(self, answer: Answer, move: Move) -> Answer:
+    async def _out_of_time(self, answer: Answer, intent: Intent) -> Answer:
         seconds = self._project.settings.deadline
         job = self._in_session().give_up(f"the proxy's deadline of {seconds:g} s passed")
-        decision = job.result if await job.within(_LAST_WORD) else None
+        decision = job.result if await job.within(_GRACE_SECONDS) else None
         headline = f"Time ran out after {seconds:g} s, and this work has not passed."
         ending = decision.feedback if isinstance(decision, Decision) else ""
-        return self._stop(answer, move, headline, f"{self._feedback}\n\n{ending}")
+        return self._stop(answer, intent, headline, f"{self._feedback}\n\n{ending}")
 
-    def _unchecked(self, answer: Answer, move: Move, error: EditgateError) -> Answer:
+    def _unchecked(self, answer: Answer, intent: Intent, error: EditgateError) -> Answer:
         if self._project.policy.on_error == "allow":
             self._result = "unchecked"
             return answer
-        return self._stop(answer, move, "This work could not be checked.", str(error))
+        return self._stop(answer, intent, "This work could not be checked.", str(error))
 
     def _pending(self, answer: Answer) -> Answer:
         self._result = "pending"
         return self._noted(answer, notes.PENDING)
 
-    def _stop(self, answer: Answer, move: Move, headline: str, feedback: str) -> Answer:
+    def _stop(self, answer: Answer, intent: Intent, headline: str, feedback: str) -> Answer:
         # A reply that only ends the task has nothing to withhold, and its agent needs it to stop.
-        holds_work = move.edit is not None or not move.finishes
+        holds_work = intent.edit is not None or not intent.finishes
         withheld = self._project.settings.rejected == "withhold" if holds_work else None
         note = notes.to_client(headline, feedback, withheld)
         self._result = "withheld" if withheld else "failed"

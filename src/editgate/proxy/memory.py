@@ -1,4 +1,4 @@
-"""What the proxy knows of a conversation and its client does not, kept across restarts.
+"""Stores the turns that a client never saw, so that later requests can be given them.
 
 These are files rather than rows of the store: they are read on the path of a request, and must
 come back exactly as they were, which rules out redaction.
@@ -20,7 +20,7 @@ _SWEEP_EVERY = 3600
 
 @dataclass(frozen=True)
 class DeliveredReply:
-    """About one reply that was delivered."""
+    """What is stored about a reply that the client was given."""
 
     turns: list[Json] = field(default_factory=list)  # hidden turns, which belong before it
     thinking: bool = False  # whether it had thinking blocks

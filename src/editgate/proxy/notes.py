@@ -2,7 +2,7 @@
 
 import textwrap
 
-from editgate.proxy.moves import Move
+from editgate.proxy.intent import Intent
 
 NOT_RUN = "This call was not run, because editgate rejected the reply that it was part of."
 PENDING = (
@@ -12,10 +12,10 @@ PENDING = (
 NO_RETRY = "This request keeps its state upstream, so the model could not be asked again."
 
 
-def to_model(move: Move, feedback: str) -> str:
-    if move.blamed:
+def to_model(intent: Intent, feedback: str) -> str:
+    if intent.feedback_call:
         lead = "editgate stopped your last reply, and none of its tool calls ran."
-    elif move.edit is not None:
+    elif intent.edit is not None:
         lead = (
             "editgate stopped your last reply, and none of its edits were applied. Nobody has seen"
             " it, so answer again in full."

@@ -1,26 +1,19 @@
 """One repository as the proxy holds it: its gate, its sessions and its hidden turns."""
 
 import asyncio
-import contextvars
-import os
 import secrets
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, TypeVar
 
 from editgate.errors import EditgateError
 from editgate.gate import Gate
 from editgate.logs import logger
 from editgate.proxy.conversation import Conversation
+from editgate.proxy.intent import offers_writers
 from editgate.proxy.memory import Memory
-from editgate.proxy.moves import offers_writers
-from editgate.proxy.sessions import Session
+from editgate.proxy.sessions import CheckPool, Session
 from editgate.proxy.telemetry import Metrics
 from editgate.workspace import Tree
-
-T = TypeVar("T")
 
 _SESSIONS = 1000  # kept in memory; others are read from the store again
 _SHADOW_GRACE = 10  # seconds
@@ -35,16 +28,13 @@ class Project:
         self.policy = gate.policy
         self.settings = self.policy.proxy
         self.memory = Memory(gate.repo.state / "proxy", self.settings.keep)
-        # Each check works on a copy of its own. Edits must not queue behind whole test runs.
-        cores = os.cpu_count() or 1
-        self.slots = {"edit": asyncio.Semaphore(2 * cores), "finish": asyncio.Semaphore(2 * cores)}
         self._sessions: dict[str, Session] = {}
-        self._threads = ThreadPoolExecutor(4 * cores + 8, "editgate-proxy")
+        self._pool = CheckPool(name, gate, metrics)
 
     def session(self, name: str | None) -> Session:
         """The session of this name, or a new one."""
         name = name or f"proxy-{secrets.token_hex(8)}"
-        session = self._sessions.pop(name, None) or Session(self, name)
+        session = self._sessions.pop(name, None) or Session(self._pool, name)
         if len(self._sessions) >= _SESSIONS:
             oldest = next((key for key, old in self._sessions.items() if not old.jobs), "")
             self._sessions.pop(oldest, None)
@@ -52,15 +42,15 @@ class Project:
         return session
 
     def snapshot(self) -> asyncio.Future[Tree]:
-        tree = self.run(self.gate.repo.snapshot)
+        tree = self._pool.run(self.gate.repo.snapshot)
         # A failure is reported by the check that needs this, and there may be none.
         tree.add_done_callback(lambda done: done.cancelled() or done.exception())
         return tree
 
     def text_can_edit(self, conversation: Conversation) -> bool:
-        """An agent that has tools to write with shows code in its text only to talk about it.
+        """Whether a reply's text counts as an edit. By default, not if the agent has write tools.
 
-        That also holds for its side calls, which offer no tools but name the same session.
+        Its side calls offer no tools, so this is remembered for the session.
         """
         by_tool = offers_writers(conversation)
         if conversation.named_session:
@@ -72,19 +62,14 @@ class Project:
     def known(self, name: str | None) -> Session | None:
         return self._sessions.get(name) if name else None
 
-    def run(self, work: Callable[..., T], *args: Any) -> asyncio.Future[T]:
-        context = contextvars.copy_context()  # carries the span
-        loop = asyncio.get_running_loop()
-        return loop.run_in_executor(self._threads, lambda: context.run(work, *args))
-
     async def passes_alone(self, edit: object, seconds: float) -> bool:
-        """Whether a last reply's edit passes, in this time, as one in mid-task would have to."""
+        """Whether an edit passes the single-edit checks within this time."""
         if edit is None:
             return True
         cancel = threading.Event()
         check = partial(self.gate.check, edit, depth=self.policy.depth.edit, cancel=cancel)
         try:
-            return not (await asyncio.wait_for(self.run(check), seconds)).blocks
+            return not (await asyncio.wait_for(self._pool.run(check), seconds)).blocks
         except (TimeoutError, EditgateError):
             return False
         finally:
@@ -92,7 +77,7 @@ class Project:
 
     def start(self) -> None:
         if self.settings.warm:
-            self._threads.submit(self._warm)
+            self._pool.threads.submit(self._warm)
 
     async def close(self) -> None:
         """Cancel the checks. Their tasks stay open in the store, to be taken up again."""
@@ -104,7 +89,7 @@ class Project:
             for job in jobs:
                 job.cancel()
             await asyncio.wait([job.future for job in jobs])
-        await asyncio.to_thread(self._threads.shutdown)
+        await asyncio.to_thread(self._pool.threads.shutdown)
 
     def _warm(self) -> None:
         try:

@@ -1,27 +1,46 @@
 """An agent's session and its task. Checks run in threads, one at a time for each session."""
 
 import asyncio
+import contextvars
+import os
 from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
 from editgate.agents import price
 from editgate.errors import Cancelled, CheckError, EditgateError
+from editgate.gate import Gate
 from editgate.logs import logger
 from editgate.loop import Decision, Task
 from editgate.proxy.conversation import Conversation
-from editgate.proxy.moves import Move
-from editgate.proxy.telemetry import check_span
+from editgate.proxy.intent import Intent
+from editgate.proxy.telemetry import Metrics, check_span
 from editgate.workspace import Tree
 
-if TYPE_CHECKING:
-    from editgate.proxy.project import Project
+T = TypeVar("T")
 
 # None: there was nothing to judge, or nobody wants the answer any more.
 Result = Decision | EditgateError | None
+
+
+class CheckPool:
+    """The gate, threads and limits that the sessions of one repository share."""
+
+    def __init__(self, name: str, gate: Gate, metrics: Metrics) -> None:
+        self.name, self.gate, self.metrics = name, gate, metrics
+        # Each check works on a copy of its own. Edits must not queue behind whole test runs.
+        cores = os.cpu_count() or 1
+        self.slots = {"edit": asyncio.Semaphore(2 * cores), "finish": asyncio.Semaphore(2 * cores)}
+        self.threads = ThreadPoolExecutor(4 * cores + 8, "editgate-proxy")
+
+    def run(self, work: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+        context = contextvars.copy_context()  # carries the span
+        loop = asyncio.get_running_loop()
+        return loop.run_in_executor(self.threads, lambda: context.run(work, *args))
 
 
 class SessionJob:
@@ -52,12 +71,12 @@ class SessionJob:
 
 
 class Session:
-    def __init__(self, project: "Project", name: str) -> None:
+    def __init__(self, pool: CheckPool, name: str) -> None:
         self.name = name
         self.jobs: set[SessionJob] = set()
         self.writes_by_tool = False
         self.pending: SessionJob | None = None  # a finish check that its reply did not wait for
-        self._project = project
+        self._pool = pool
         self._lock = asyncio.Lock()
         self._task: Task | None = None
         self._known = False  # whether the store has been asked for a task
@@ -82,11 +101,11 @@ class Session:
         return step.model if step else None
 
     def submit(
-        self, move: Move, conversation: Conversation, tree: asyncio.Future[Tree] | None = None
+        self, intent: Intent, conversation: Conversation, tree: asyncio.Future[Tree] | None = None
     ) -> SessionJob:
         """Hand a reply to the task. `tree` is a snapshot from before the reply was delivered."""
-        slots = self._project.slots[_stage(move)] if move.needs_check else None
-        return self._start(partial(self._rule, move, conversation), tree, slots)
+        slots = self._pool.slots[_stage(intent)] if intent.needs_check else None
+        return self._start(partial(self._check, intent, conversation), tree, slots)
 
     def give_up(self, reason: str) -> SessionJob:
         return self._start(lambda *_: self.task.give_up(reason) if self.task else None)
@@ -102,7 +121,7 @@ class Session:
                 async with self._lock, slots or nullcontext():
                     now = await tree if tree else None
                     job.in_thread = True
-                    return await self._project.run(work, job.cancelled, now)
+                    return await self._pool.run(work, job.cancelled, now)
             except Cancelled:
                 return None
             except (EditgateError, OSError) as error:
@@ -117,24 +136,26 @@ class Session:
         job.future.add_done_callback(lambda _: self.jobs.discard(job))
         return job
 
-    def _rule(
-        self, move: Move, conversation: Conversation, cancel: Event, tree: Tree | None
+    def _check(
+        self, intent: Intent, conversation: Conversation, cancel: Event, tree: Tree | None
     ) -> Decision | None:
         # Read afresh for a check: a person may have reviewed or undone the task meanwhile.
-        task = (not move.needs_check and self.task) or self._find(move, conversation, tree)
+        task = (not intent.needs_check and self.task) or self._find(intent, conversation, tree)
         if task is None:
             return None
-        cost = price(move.reply.model, move.reply.usage)
-        reply = replace(move.reply, cost=cost, prompt=move.reply.prompt or conversation.instruction)
-        if move.unread:
+        cost = price(intent.reply.model, intent.reply.usage)
+        reply = replace(
+            intent.reply, cost=cost, prompt=intent.reply.prompt or conversation.instruction
+        )
+        if intent.unread:
             return task.skip("the reply from upstream could not be read")
-        if not move.needs_check:
+        if not intent.needs_check:
             task.spend(reply)
             return None
-        stage, check = _stage(move), task.finish if move.finishes else task.propose
-        metrics, repo = self._project.metrics, self._project.name
+        stage, check = _stage(intent), task.finish if intent.finishes else task.propose
+        metrics, repo = self._pool.metrics, self._pool.name
         with check_span(stage, self.name) as span, metrics.check_seconds.labels(repo, stage).time():
-            decision = check(move.edit, reply=reply, cancel=cancel, tree=tree)
+            decision = check(intent.edit, reply=reply, cancel=cancel, tree=tree)
             status = "unchecked" if decision.verdict.unchecked else decision.verdict.status
             span.set_attribute("gen_ai.evaluation.score.label", status)
         metrics.verdicts.labels(repo, stage, status).inc()
@@ -148,9 +169,9 @@ class Session:
         )
         return decision
 
-    def _find(self, move: Move, conversation: Conversation, tree: Tree | None) -> Task | None:
-        gate, provider = self._project.gate, conversation.dialect.provider
-        if move.writes:
+    def _find(self, intent: Intent, conversation: Conversation, tree: Tree | None) -> Task | None:
+        gate, provider = self._pool.gate, conversation.dialect.provider
+        if intent.writes:
             model = f"{provider}:{conversation.body.get('model')}"
             options: dict[str, Any] = {"door": "proxy", "model": model, "providers": {provider}}
             self._task = Task.open(gate, self.name, conversation.instruction, base=tree, **options)
@@ -160,5 +181,5 @@ class Session:
         return self._task
 
 
-def _stage(move: Move) -> str:
-    return "finish" if move.finishes else "edit"
+def _stage(intent: Intent) -> str:
+    return "finish" if intent.finishes else "edit"

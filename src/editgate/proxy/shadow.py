@@ -7,11 +7,10 @@ from contextlib import suppress
 import httpx2
 
 from editgate.proxy.answer import read_answer
-from editgate.proxy.client import Client
+from editgate.proxy.client import Client, relay
 from editgate.proxy.conversation import Conversation
-from editgate.proxy.moves import read_move
+from editgate.proxy.intent import read_intent
 from editgate.proxy.project import Project
-from editgate.proxy.relay import relay
 from editgate.proxy.upstream import Forward, TooLarge, Upstreams, decompress
 
 # Bytes on which a client may start to write.
@@ -20,7 +19,7 @@ _SNAPSHOT_WAIT = 2  # seconds
 
 
 class Shadow:
-    """The client may write as soon as it reads, so the tree is taken while the model thinks."""
+    """Takes its snapshot while the model answers, as the client may write straight after."""
 
     def __init__(self, project: Project, conversation: Conversation) -> None:
         self._project = project
@@ -61,10 +60,12 @@ class Shadow:
         repo, api = project.name, conversation.dialect.name
         project.metrics.replies.labels(repo, api, "shadow").inc()
         project.metrics.count_tokens(repo, api, "delivered", answer.reply)
-        move = read_move(conversation, answer, project.policy, text_edits=self._text_edits)
-        if not (move.writes or conversation.session):
+        intent = read_intent(conversation, answer, project.policy, text_edits=self._text_edits)
+        if not (intent.writes or conversation.session):
             return
         session = project.session(conversation.session)
-        if move.writes or not session.idle:
-            session.submit(move, conversation, self._tree)
-            conversation.remember(answer, hidden=[], session="" if move.finishes else session.name)
+        if intent.writes or not session.idle:
+            session.submit(intent, conversation, self._tree)
+            conversation.remember(
+                answer, hidden=[], session="" if intent.finishes else session.name
+            )

@@ -98,13 +98,12 @@ def _span(
 
 def describe(span: trace.Span, status: int, reply: Reply) -> None:
     if span.is_recording():
-        span.set_attributes(
-            {
-                "http.response.status_code": status,
-                "gen_ai.response.model": reply.model or "",
-                "gen_ai.usage.input_tokens": reply.usage.input,
-                "gen_ai.usage.output_tokens": reply.usage.output,
-                "gen_ai.usage.cache_read.input_tokens": reply.usage.cache_read,
-                "gen_ai.usage.cache_creation.input_tokens": reply.usage.cache_write,
-            }
-        )
+        attributes: dict[str, str | int] = {
+            "http.response.status_code": status,
+            "gen_ai.response.model": reply.model or "",
+            "gen_ai.usage.input_tokens": reply.usage.input,
+            "gen_ai.usage.output_tokens": reply.usage.output,
+            "gen_ai.usage.cache_read.input_tokens": reply.usage.cache_read,
+            "gen_ai.usage.cache_creation.input_tokens": reply.usage.cache_write,
+        }
+        span.set_attributes(attributes)

@@ -68,7 +68,7 @@ class Access:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         headers = Headers(scope=scope)
-        if problem := self._stranger(scope, headers):
+        if problem := self._why_refused(scope, headers):
             return await refusal(403, problem, "permission_error")(scope, receive, send)
         if self._token and (path := route_path(scope)) != "/healthz":
             given = headers.get(TOKEN_HEADER, "")
@@ -80,7 +80,7 @@ class Access:
                 return await refusal(401, problem, "authentication_error")(scope, receive, send)
         return await self._app(scope, receive, send)
 
-    def _stranger(self, scope: Scope, headers: Headers) -> str | None:
+    def _why_refused(self, scope: Scope, headers: Headers) -> str | None:
         client = scope.get("client")
         if not self._token and client and not is_loopback(client[0]):
             return "Without a token, only this machine may connect."

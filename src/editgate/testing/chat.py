@@ -14,6 +14,7 @@ def openai_error(status: int, message: str) -> Json:
 
 class ScriptedChat:
     named_events = False
+    error = staticmethod(openai_error)
 
     def check(self, request: Request) -> None:
         if not request.model or not request.messages:
@@ -75,9 +76,6 @@ class ScriptedChat:
         if (request.body.get("stream_options") or {}).get("include_usage"):
             yield head | {"choices": [], "usage": reply["usage"]}
         yield "[DONE]"
-
-    def error(self, status: int, message: str) -> Json:
-        return openai_error(status, message)
 
     def error_event(self) -> Json:
         return openai_error(500, "The server had an error.")

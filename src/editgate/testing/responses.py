@@ -24,6 +24,7 @@ _STREAMED = {
 
 class ScriptedResponses:
     named_events = True
+    error = staticmethod(openai_error)
 
     def __init__(self) -> None:
         self._stored: dict[str, set[str]] = {}  # by response, the calls that await an output
@@ -105,9 +106,6 @@ class ScriptedResponses:
         events.append((reply["status"], {"response": reply}))
         for number, (kind, data) in enumerate(events):
             yield {"type": f"response.{kind}", "sequence_number": number} | data
-
-    def error(self, status: int, message: str) -> Json:
-        return openai_error(status, message)
 
     def error_event(self) -> Json:
         error = {"code": "server_error", "message": "The server had an error.", "param": None}

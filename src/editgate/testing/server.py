@@ -11,6 +11,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Self
 
+import httpx2
+
 from editgate.testing.chat import ScriptedChat
 from editgate.testing.messages import ScriptedMessages
 from editgate.testing.responses import ScriptedResponses
@@ -153,7 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.rfile.readline()
         body = None
         with suppress(ValueError):
-            body = json.loads(_decoded(raw, headers.get("content-encoding")))
+            encoding = {"content-encoding": headers.get("content-encoding", "")}
+            body = json.loads(httpx2.Response(200, headers=encoding, content=raw).content)
         route = self.path.partition("?")[0]
         apis = [api for end, api in _PATHS.items() if route.endswith(end)]
         api = apis[0] if apis and self.command == "POST" else None
@@ -243,9 +246,3 @@ class _Handler(BaseHTTPRequestHandler):
             gone = readable and not self.connection.recv(1, socket.MSG_PEEK)
             if gone or self.server.model._closed.is_set():
                 raise ConnectionError
-
-
-def _decoded(raw: bytes, encoding: str | None) -> bytes:
-    import httpx2
-
-    return httpx2.Response(200, headers={"content-encoding": encoding or ""}, content=raw).content

@@ -19,10 +19,10 @@ from editgate.gate import Gate
 from editgate.server.access import Access
 from editgate.web import cases, overview, reviews, runs, tasks
 from editgate.web.render import problem
+from editgate.web.request import DashboardSite, PageRequest, read_form
 from editgate.web.sign_in import SignIn
-from editgate.web.visit import DashboardSite, Visit, read_form
 
-Handler = Callable[[Visit], Response]
+Handler = Callable[[PageRequest], Response]
 
 PAGES: dict[str, Handler] = {
     "/": overview.show,
@@ -86,14 +86,14 @@ def _route(site: DashboardSite, method: str, path: str, handler: Handler) -> Rou
         given = form.get("form_key", "").encode()
         if method == "POST" and not hmac.compare_digest(given, site.form_key.encode()):
             raise HTTPException(403, "This form is out of date. Go back, reload and try again.")
-        return await run_in_threadpool(_handled, handler, Visit(site, request, form))
+        return await run_in_threadpool(_handled, handler, PageRequest(site, request, form))
 
     return Route(path, endpoint, methods=[method])
 
 
-def _handled(handler: Handler, visit: Visit) -> Response:
+def _handled(handler: Handler, request: PageRequest) -> Response:
     try:
-        return handler(visit)
+        return handler(request)
     except (EditgateError, OSError) as error:
         known = {UsageError: 400, ConflictError: 409}
         status = next((code for kind, code in known.items() if isinstance(error, kind)), 503)

@@ -8,24 +8,24 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from editgate.cases import Case, CaseStatus, sets
-from editgate.cases.lesson import lesson_of
+from editgate.cases.record import lesson_of
 from editgate.errors import ConflictError, UsageError
 from editgate.web.eval_sets import LEARNED, cases_of, find_sets
 from editgate.web.render import go_to
-from editgate.web.visit import Visit, looking_up
+from editgate.web.request import PageRequest, looking_up
 
 STATUSES: tuple[CaseStatus, ...] = get_args(CaseStatus)
 
 
-def listing(visit: Visit) -> Response:
-    known = find_sets(visit.site)
-    name = visit.text("set") or next(iter(known), "")
+def listing(request: PageRequest) -> Response:
+    known = find_sets(request.site)
+    name = request.text("set") or next(iter(known), "")
     trouble = ""
     try:
         cases = cases_of(_path(known, name)) if name else []
     except UsageError as error:
         cases, trouble = [], str(error)
-    tag, text = visit.text("tag"), visit.text("q").strip().casefold()
+    tag, text = request.text("tag"), request.text("q").strip().casefold()
     fitting = [
         case
         for case in cases
@@ -33,10 +33,12 @@ def listing(visit: Visit) -> Response:
         and text in f"{case.id} {case.instruction}".casefold()
     ]
     counts = Counter(case.status for case in fitting)
-    status = visit.choice("status", STATUSES, next((s for s in STATUSES if counts[s]), STATUSES[0]))
+    status = request.choice(
+        "status", STATUSES, next((s for s in STATUSES if counts[s]), STATUSES[0])
+    )
     shown = [case for case in fitting if case.status == status]
-    page = visit.page(len(shown))
-    return visit.render(
+    page = request.page(len(shown))
+    return request.render(
         "cases.html",
         sets=known,
         name=name,
@@ -50,14 +52,14 @@ def listing(visit: Visit) -> Response:
     )
 
 
-def show(visit: Visit) -> Response:
-    name = visit.text("set")
-    cases = cases_of(_path(find_sets(visit.site), name))
+def show(request: PageRequest) -> Response:
+    name = request.text("set")
+    cases = cases_of(_path(find_sets(request.site), name))
     with looking_up():
-        case = sets.find(cases, visit.text("id"))
+        case = sets.find(cases, request.text("id"))
     at = cases.index(case)
     others = (one for one in (*cases[at + 1 :], *cases[:at]) if one.status == "candidate")
-    return visit.render(
+    return request.render(
         "case.html",
         name=name,
         learned=name == LEARNED,
@@ -67,28 +69,28 @@ def show(visit: Visit) -> Response:
     )
 
 
-def set_status(visit: Visit) -> Response:
-    name, status = visit.text("set"), visit.choice("to", STATUSES)
+def set_status(request: PageRequest) -> Response:
+    name, status = request.text("set"), request.choice("to", STATUSES)
 
     def change(case: Case) -> Case:
-        if case.digest != visit.text("digest"):
+        if case.digest != request.text("digest"):
             raise ConflictError(f"{case.id} has changed since it was shown. Look at it again.")
         return case.model_copy(update={"status": status})
 
-    (case,) = sets.update(_path(find_sets(visit.site), name), [visit.text("id")], change)
-    if listed := visit.text("status"):
-        place = {key: visit.text(key) for key in ("tag", "q", "page")}
+    (case,) = sets.update(_path(find_sets(request.site), name), [request.text("id")], change)
+    if listed := request.text("status"):
+        place = {key: request.text(key) for key in ("tag", "q", "page")}
         return go_to("/cases", set=name, status=listed, **place, done=status)
     return go_to("/case", set=name, id=case.id, done=status)
 
 
-def tag(visit: Visit) -> Response:
-    name = visit.text("set")
-    add = [word for part in visit.text("add").split(",") if (word := part.strip())]
-    remove = [visit.text("remove")] if visit.text("remove") else []
+def tag(request: PageRequest) -> Response:
+    name = request.text("set")
+    add = [word for part in request.text("add").split(",") if (word := part.strip())]
+    remove = [request.text("remove")] if request.text("remove") else []
     if not (add or remove):
         raise UsageError("Type a tag, or several with commas between them.")
-    (case,) = sets.tag(_path(find_sets(visit.site), name), [visit.text("id")], add, remove)
+    (case,) = sets.tag(_path(find_sets(request.site), name), [request.text("id")], add, remove)
     return go_to("/case", set=name, id=case.id, done="tagged")
 
 

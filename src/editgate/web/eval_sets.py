@@ -9,7 +9,7 @@ from pathlib import Path
 from editgate.cases import Case, read_set
 from editgate.errors import PolicyError, UsageError
 from editgate.loop.record.learning import inbox
-from editgate.web.visit import DashboardSite
+from editgate.web.request import DashboardSite
 from editgate.workspace.git import split
 
 LEARNED = "learned automatically"
@@ -18,7 +18,7 @@ _OPENING = 16_384
 
 
 def find_sets(site: DashboardSite) -> dict[str, Path]:
-    """Those that were given, the learned, the policy's, then other files that hold cases."""
+    """Sets by name: those given by --set, the learned one, the policy's, then any others."""
     repo = site.gate.repo
     listed = repo.git("ls-files", "-z", "-co", "--exclude-standard", "--", "*.jsonl")
     named: list[str] = []

@@ -18,8 +18,8 @@ from editgate.policy.criteria import Criterion
 from editgate.store import figures
 from editgate.store.figures import RuleCount, Scope, Totals
 from editgate.store.schema import DAY
+from editgate.web.request import PageRequest
 from editgate.web.trends import Trends, step_for
-from editgate.web.visit import Visit
 
 PERIODS = {"1": "24 hours", "7": "7 days", "30": "30 days", "90": "90 days", "all": "All time"}
 
@@ -35,26 +35,26 @@ class Rule:
     last: float | None
 
 
-def scope_of(visit: Visit, default: str) -> Scope:
-    days = visit.choice("days", PERIODS, default)
-    return Scope(0 if days == "all" else time.time() - int(days) * DAY, visit.text("model"))
+def scope_of(request: PageRequest, default: str) -> Scope:
+    days = request.choice("days", PERIODS, default)
+    return Scope(0 if days == "all" else time.time() - int(days) * DAY, request.text("model"))
 
 
-def show(visit: Visit) -> Response:
-    store, scope = visit.site.store, scope_of(visit, "30")
+def show(request: PageRequest) -> Response:
+    store, scope = request.site.store, scope_of(request, "30")
     extent = figures.extent(store, scope)
     if extent is None:
         stored = figures.count_tasks(store, Scope(), figures.task_filter())
-        return visit.render("welcome.html", periods=PERIODS, stored=stored)
+        return request.render("welcome.html", periods=PERIODS, stored=stored)
     step = step_for(extent)
     with ThreadPoolExecutor(1) as pool:  # the two long queries, side by side
         recurring = pool.submit(figures.recurring, store, scope, _MOST_FINDINGS)
         trends = Trends(figures.totals(store, scope, step), step)
     try:
-        criteria, trouble = visit.site.gate.policy.criteria, ""
+        criteria, trouble = request.site.gate.policy.criteria, ""
     except PolicyError as error:
         criteria, trouble = (), str(error)
-    return visit.render(
+    return request.render(
         "overview.html",
         periods=PERIODS,
         total=Totals.of(trends.models.values()),
@@ -74,7 +74,7 @@ def catch_up(gate: Gate) -> None:
 
 
 def rules(criteria: Sequence[Criterion], rule_counts: Sequence[RuleCount]) -> list[Rule]:
-    """The quietest first. Lines move, so a rule goes by its line only if its title is shared."""
+    """Rules with their finding counts, fewest first. Matched by title, and by line if shared."""
     titles = Counter(criterion.title for criterion in criteria)
     found = []
     for rule in criteria:

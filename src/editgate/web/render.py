@@ -1,7 +1,6 @@
 """Templates, and how values are written in them. All that goes into a page is escaped."""
 
 import time
-from functools import cache
 from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
@@ -21,7 +20,7 @@ _UNITS = ((86400, "d"), (3600, "h"), (60, "min"), (1, "s"), (0.001, "ms"))
 
 
 def html(template: str, status: int = 200, /, **values: object) -> Response:
-    return HTMLResponse(spelt_out(_environment().get_template(template).render(values)), status)
+    return HTMLResponse(spelt_out(_environment.get_template(template).render(values)), status)
 
 
 def as_text(text: str) -> Response:
@@ -29,9 +28,8 @@ def as_text(text: str) -> Response:
 
 
 def problem(request: Request, status: int, message: str) -> Response:
-    title = (
-        "That was not done" if request.method == "POST" else HTTPStatus(status).phrase.capitalize()
-    )
+    phrase = HTTPStatus(status).phrase.capitalize()
+    title = "That was not done" if request.method == "POST" else phrase
     message = "There is no such page." if message == HTTPStatus.NOT_FOUND.phrase else message
     return html("problem.html", status, title=title, message=message)
 
@@ -72,25 +70,22 @@ def _clipped(text: str) -> str:
     return f"{text[:MOST_TEXT]}\n… and {rest:,} more characters" if rest > 0 else text.rstrip()
 
 
-@cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("editgate.web"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.globals.update(url=url, read_diff=read_diff, advice=advice)
-    environment.filters.update(
-        ago=_ago,
-        clipped=_clipped,
-        headline=lambda text: headline(text, 120) or "(no instruction)",
-        utc=utc,
-        dollars=dollars,
-        duration=lambda seconds: "none yet" if seconds is None else duration(seconds),
-        percent=percent,
-        grouped=lambda count: f"{count:,}",
-        counted=counted,
-    )
-    return environment
+_environment = jinja2.Environment(
+    loader=jinja2.PackageLoader("editgate.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_environment.globals.update(url=url, read_diff=read_diff, advice=advice)
+_environment.filters.update(
+    ago=_ago,
+    clipped=_clipped,
+    headline=lambda text: headline(text, 120) or "(no instruction)",
+    utc=utc,
+    dollars=dollars,
+    duration=lambda seconds: "none yet" if seconds is None else duration(seconds),
+    percent=percent,
+    grouped=lambda count: f"{count:,}",
+    counted=counted,
+)

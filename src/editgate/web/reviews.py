@@ -1,4 +1,4 @@
-"""The review queue. What approving and rejecting do is `loop.review`'s to say."""
+"""The review pages. Approving and rejecting are done by `loop.review`."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
@@ -7,50 +7,50 @@ from editgate.errors import UsageError
 from editgate.loop import review as reviewing
 from editgate.store import Outcome, Review, figures
 from editgate.web.render import as_text, go_to
-from editgate.web.visit import Visit, looking_up
+from editgate.web.request import PageRequest, looking_up
 
 
-def listing(visit: Visit) -> Response:
-    store = visit.site.store
-    queue = visit.choice("state", ("waiting", "settled"), "waiting") == "waiting"
-    page = visit.page(figures.count_reviews(store, queue))
+def listing(request: PageRequest) -> Response:
+    store = request.site.store
+    queue = request.choice("state", ("waiting", "settled"), "waiting") == "waiting"
+    page = request.page(figures.count_reviews(store, queue))
     lines = figures.review_lines(store, queue, page.offset, page.size)
-    return visit.render("reviews.html", lines=lines, page=page, queue=queue)
+    return request.render("reviews.html", lines=lines, page=page, queue=queue)
 
 
-def show(visit: Visit) -> Response:
-    task, review = _found(visit)
+def show(request: PageRequest) -> Response:
+    task, review = _found(request)
     attempt = next(a for a in task.attempts if a.number == review.attempt)
-    return visit.render("review.html", task=task, review=review, attempt=attempt)
+    return request.render("review.html", task=task, review=review, attempt=attempt)
 
 
-def whole_diff(visit: Visit) -> Response:
-    return as_text(_found(visit)[1].change.diff())
+def whole_diff(request: PageRequest) -> Response:
+    return as_text(_found(request)[1].change.diff())
 
 
-def approve(visit: Visit) -> Response:
-    if not (digest := visit.text("digest")):
+def approve(request: PageRequest) -> Response:
+    if not (digest := request.text("digest")):
         raise UsageError("An approval has to name the diff that was seen.")
     settled = reviewing.approve(
-        visit.site.gate,
-        visit.text("review"),
-        override=bool(visit.text("override")),
+        request.site.gate,
+        request.text("review"),
+        override=bool(request.text("override")),
         digest=digest,
-        person=visit.person,
-        note=visit.text("note").strip(),
+        person=request.person,
+        note=request.text("note").strip(),
     )
     return go_to(f"/reviews/{settled.review.id}", done="settled")
 
 
-def reject(visit: Visit) -> Response:
-    name, note = visit.text("review"), visit.text("note").strip()
-    settled = reviewing.reject(visit.site.gate, name, person=visit.person, note=note)
+def reject(request: PageRequest) -> Response:
+    name, note = request.text("review"), request.text("note").strip()
+    settled = reviewing.reject(request.site.gate, name, person=request.person, note=note)
     return go_to(f"/reviews/{settled.review.id}", done="settled")
 
 
-def _found(visit: Visit) -> tuple[Outcome, Review]:
+def _found(request: PageRequest) -> tuple[Outcome, Review]:
     with looking_up():
-        task, review = reviewing.find(visit.site.gate, visit.text("review"))
+        task, review = reviewing.find(request.site.gate, request.text("review"))
     if review is None:
         raise HTTPException(404, f"The task {task.id} has no such review.")
     return task, review

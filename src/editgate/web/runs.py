@@ -13,7 +13,7 @@ from editgate.evals.reporting.summary import Summary, summarise
 from editgate.evals.runs import Result, Run, Runs
 from editgate.web.eval_sets import locate
 from editgate.web.render import go_to
-from editgate.web.visit import Visit, looking_up
+from editgate.web.request import PageRequest, looking_up
 
 _RUNS_A_PAGE = 20
 _SHOWN: dict[str, Callable[[Result], bool]] = {
@@ -34,63 +34,65 @@ class RunLine:
     trouble: str = ""
 
 
-def listing(visit: Visit) -> Response:
-    runs = _runs(visit)
-    page = visit.page(len(names := runs.names()), _RUNS_A_PAGE)
+def listing(request: PageRequest) -> Response:
+    runs = _runs(request)
+    page = request.page(len(names := runs.names()), _RUNS_A_PAGE)
     lines = [_line(runs, name) for name in page.of(names)]
-    return visit.render("runs.html", names=names, lines=lines, page=page)
+    return request.render("runs.html", names=names, lines=lines, page=page)
 
 
-def show(visit: Visit) -> Response:
-    run = _run(visit, "run")
+def show(request: PageRequest) -> Response:
+    run = _run(request, "run")
     groups = {name: list(filter(fits, run.results)) for name, fits in _SHOWN.items()}
-    shown = visit.choice("show", groups, "all")
-    page = visit.page(len(groups[shown]))
-    return visit.render(
+    shown = request.choice("show", groups, "all")
+    page = request.page(len(groups[shown]))
+    return request.render(
         "run.html", run=run, report=Report([run]), groups=groups, shown=shown, page=page
     )
 
 
-def comparison(visit: Visit) -> Response:
-    before, after = _run(visit, "before"), _run(visit, "after")
+def comparison(request: PageRequest) -> Response:
+    before, after = _run(request, "before"), _run(request, "after")
     if before.id == after.id:
         raise UsageError("Choose two different runs.")
-    return visit.render(
+    return request.render(
         "compare.html",
-        names=_runs(visit).names(),
+        names=_runs(request).names(),
         comparison=compare(before, after),
         report=Report([before, after]),
     )
 
 
-def answer(visit: Visit) -> Response:
-    run, key = _run(visit, "run"), _key(visit)
+def answer(request: PageRequest) -> Response:
+    run, key = _run(request, "run"), _key(request)
     result = next((result for result in run.results if result.key == key), None)
     if result is None:
         raise HTTPException(404, f"The run {run.id} has no such answer.")
-    name, case = locate(visit.site, result.case, result.digest) or ("", None)
+    name, case = locate(request.site, result.case, result.digest) or ("", None)
     others = [r for r in run.results if r.status == "ungraded" and r is not result]
-    return visit.render("answer.html", run=run, result=result, name=name, case=case, others=others)
+    return request.render(
+        "answer.html", run=run, result=result, name=name, case=case, others=others
+    )
 
 
-def grade(visit: Visit) -> Response:
-    name, (case, pad, sample) = _run(visit, "run").id, _key(visit)
-    fit = visit.choice("grade", ("fit", "unfit")) == "fit"
-    _runs(visit).grade(name, case, fit, sample, pad)
+def grade(request: PageRequest) -> Response:
+    name, (case, pad, sample) = _run(request, "run").id, _key(request)
+    fit = request.choice("grade", ("fit", "unfit")) == "fit"
+    _runs(request).grade(name, case, fit, sample, pad)
     return go_to(f"/runs/{name}/answer", case=case, pad=pad, sample=sample, done="graded")
 
 
-def _runs(visit: Visit) -> Runs:
-    return Runs(visit.site.gate.repo.state)
+def _runs(request: PageRequest) -> Runs:
+    return Runs(request.site.gate.repo.state)
 
 
-def _run(visit: Visit, field: str) -> Run:
+def _run(request: PageRequest, field: str) -> Run:
     with looking_up():
-        return _runs(visit).load(visit.text(field))
+        return _runs(request).load(request.text(field))
 
 
-def _key(visit: Visit) -> tuple[str, int, int]:
-    return visit.text("case"), visit.number("pad"), visit.number("sample")
+def _key(request: PageRequest) -> tuple[str, int, int]:
+    return request.text("case"), request.number("pad"), request.number("sample")
 
 
 def _line(runs: Runs, name: str) -> RunLine:

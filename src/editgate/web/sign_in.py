@@ -1,4 +1,4 @@
-"""The token, for people in a browser: typed once, then stood in for by a cookie.
+"""Browser sign-in: the token is typed once, and a cookie replaces it.
 
 So it is never in an address or the history. Cookies go to every port of a host, so the cookie
 is a signature and not the token, which opens the proxy too.
@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from editgate.server.access import TOKEN_HEADER
 from editgate.web.render import html, url
-from editgate.web.visit import read_form
+from editgate.web.request import read_form
 
 LIFETIME = 14 * 86400
 _OPEN = ("/sign-in", "/healthz", "/static/style.css", "/static/icon.svg")
@@ -34,7 +34,7 @@ class SignIn:
         ]
 
     def before(self, access: ASGIApp) -> ASGIApp:
-        """Shows `access` the token on behalf of those who have signed in, or are about to."""
+        """Middleware that adds the token to signed-in requests, and to the sign-in page's own."""
 
         async def app(scope: Scope, receive: Receive, send: Send) -> None:
             if scope["type"] != "http" or TOKEN_HEADER in (request := Request(scope)).headers:

@@ -31,7 +31,7 @@ _EVENTS = {"Rescues": "rescued", "Escalations": "escalated", "Overrides": "overr
 
 
 def step_for(extent: StoreExtent) -> int:
-    """The seconds that a point stands for: enough tasks in each that a rate means something."""
+    """The seconds per chart point, chosen so that each point has enough tasks for a rate."""
     points = min(_MOST_POINTS, max(_FEWEST_POINTS, extent.tasks // _TASKS_A_POINT))
     return next((s for s in _STEPS if extent.last - extent.first <= s * points), _STEPS[-1])
 
@@ -53,16 +53,15 @@ class Trends:
 
     def charts(self) -> dict[str, Markup | None]:
         """By title; None where there is nothing to draw."""
-        return dict(
-            [
-                self._lines("First-try pass rate", lambda t: t.first_try_rate, percent),
-                self._lines("Cost per accepted change", lambda t: t.cost_per_change, _dollars),
-                self._events("Rescues, escalations and overrides"),
-                self._shares("Share of each model's tasks"),
-                self._waits("Mean wait for the gate, per attempt", lambda t: t.gate_wait),
-                self._waits("Mean wait for a person, per review", lambda t: t.person_wait),
-            ]
-        )
+        drawn = [
+            self._lines("First-try pass rate", lambda t: t.first_try_rate, percent),
+            self._lines("Cost per accepted change", lambda t: t.cost_per_change, _dollars),
+            self._events("Rescues, escalations and overrides"),
+            self._shares("Share of each model's tasks"),
+            self._waits("Mean wait for the gate, per attempt", lambda t: t.gate_wait),
+            self._waits("Mean wait for a person, per review", lambda t: t.person_wait),
+        ]
+        return dict(drawn)
 
     def _lines(
         self, title: str, figure: Figure, label: Label, unit: float = 1.0
@@ -94,7 +93,7 @@ class Trends:
         return title, bar_chart(title, bars)
 
     def _spans(self, busy: Mapping[int, Totals]) -> range:
-        """Quiet ones too: there, a count is zero."""
+        """The start of every span from the first to the last, empty ones included."""
         return range(min(busy, default=0), max(busy, default=0) + 1, self.step)
 
     def _mark(self, at: float) -> str:

@@ -9,7 +9,7 @@ from support.repos import PROJECT, cli, commit, git, replace, write
 
 from editgate import Gate
 from editgate.cases import Case, Metadata, merge
-from editgate.cases.lesson import lesson_of
+from editgate.cases.record import lesson_of
 
 CHECKS = "sandbox: {kind: process}\nchecks: [{use: pytest}]\n"
 POLICY = CHECKS + "criteria:\n  - cases: evals/working.jsonl\n"

@@ -6,9 +6,9 @@ import pytest
 
 from editgate.change import Change, File
 from editgate.evals import context
-from editgate.evals.mining import instruction, tags
+from editgate.evals.mining import draft, instruction
 from editgate.evals.mining.history import Commit
-from editgate.evals.running.likeness import likeness
+from editgate.evals.running.grade import likeness
 from editgate.evals.snippets import code_in, splice
 from editgate.evals.split import Split, only_style, sweeping
 from editgate.workspace import Repository
@@ -86,8 +86,8 @@ def test_context_is_the_old_code_with_what_it_uses(make_repo):
         assert "⋮\ndef total(net):\n    return vat(net)\n" in shown
         assert "return net * 1.2" in shown
         assert not any(word in shown for word in ("unrelated_3", "_hid", "yaml.dump"))
-        assert tags.symbols(solution) == ("src/shop/cart.py::total",)
-        found = tags.tags(base, solution, "Fix the total", NOW)
+        assert draft.symbols(solution) == ("src/shop/cart.py::total",)
+        found = draft.tags(base, solution, "Fix the total", NOW)
         assert found == ("area:shop", "kind:fix", "lib:yaml", "size:tiny", "year:2026")
 
         summary = context.api_summary(base, ["src/shop/rates.py"])
@@ -101,7 +101,7 @@ def test_context_is_the_old_code_with_what_it_uses(make_repo):
 def test_one_function_of_modest_size_ranks_first():
     def grown(functions, lines):
         body = "".join(f"    x += {n}\n" for n in range(lines))
-        return tags.rank(
+        return draft.rank(
             change(a__py=("", "".join(f"def f{n}(x):\n{body}" for n in range(functions))))
         )
 

@@ -47,9 +47,7 @@ class Imported:
     problems: list[str] = field(default_factory=list)  # each names a file, and a line if it has any
 
 
-def import_cases(
-    path: Path, repo: Path = Path("."), base: str | None = None, ignore: Path | None = None
-) -> Imported:
+def import_cases(path: Path, repo: Path, base: str | None, ignore: Path) -> Imported:
     """Every entry becomes a case or a problem.
 
     One-file answers run in an empty folder or, with `base`, in `repo` at that commit. `ignore` is
@@ -58,7 +56,7 @@ def import_cases(
     imported = Imported()
     project = _project(repo, base, path) if base else None
     places: dict[str, str] = {}
-    for place, read in _entries(path, repo, ignore and ignore.resolve()):
+    for place, read in _entries(path, repo, ignore.resolve()):
         try:
             case = read()
             if project and case.form == "file" and case.base == Base():
@@ -84,7 +82,7 @@ def _project(repo: Path, rev: str, source: Path) -> Base:
     return Base(commit=commit, files=dict.fromkeys(answers))
 
 
-def _entries(path: Path, repo: Path, ignore: Path | None) -> Iterator[tuple[str, Reader]]:
+def _entries(path: Path, repo: Path, ignore: Path) -> Iterator[tuple[str, Reader]]:
     if not path.is_dir():
         yield from _rows(path, jsonl.read_text(path))
     elif (path / "prompt.md").is_file():

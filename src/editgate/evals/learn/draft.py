@@ -4,12 +4,11 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 
 from editgate.cases import Case, Metadata
-from editgate.cases.lesson import Lesson, Miss
-from editgate.cases.record import pack_files
+from editgate.cases.record import FailedAttempt, Lesson, pack_files
 from editgate.change import Change
 from editgate.checks.ids import file_of
 from editgate.evals.context import context_for
-from editgate.evals.learn.carry import MOST_CARRIED, carry, shareable
+from editgate.evals.learn.stored_base import MOST_STORED_BYTES, shareable, stored_base
 from editgate.evals.mining import instruction
 from editgate.evals.mining.draft import metadata_of, patch_of
 from editgate.evals.mining.prove import Unproven, check_reference, prove
@@ -28,15 +27,15 @@ _MOST_DIFF = 20_000
 
 
 def draft(replayer: Replayer, outcome: Outcome, how: How) -> Case:
-    """Nothing is run. Raises `Unproven`, or `ConflictError` if the task's base is gone."""
+    """An unproven case. Raises `Unproven`, or `ConflictError` if the task's base is gone."""
     if not (task := redact(outcome.instruction).strip()):
         raise Unproven("no-instruction")
     solved = how != "open"
     after = shareable(outcome.change.after) if solved else {}
-    if sum(len(file.data) for file in after.values() if file) > MOST_CARRIED:
+    if sum(len(file.data) for file in after.values() if file) > MOST_STORED_BYTES:
         raise Unproven("too-large")
     tried = [path for attempt in outcome.attempts for path in attempt.change.paths]
-    stored, base = carry(replayer.repo, outcome, [*after, *tried, *outcome.files])
+    stored, base = stored_base(replayer.repo, outcome, [*after, *tried, *outcome.files])
     change = Change.between({path: base.read(path) for path in after}, after)
     parts = Split.of(change, replayer.policy.integrity)
     date = datetime.fromtimestamp(int(outcome.started_at), UTC)
@@ -55,7 +54,7 @@ def draft(replayer: Replayer, outcome: Outcome, how: How) -> Case:
         return case.model_copy(update={"metadata": metadata})
     if not (solution := parts.solution):
         raise Unproven("no-code")
-    task = instruction.without_answer(task, instruction.telling_lines(solution)) or "[...]"
+    task = instruction.without_answer(task, instruction.answer_lines(solution)) or "[...]"
     metadata = metadata_of(base, solution, task.partition("\n")[0], date, labels=labels)
     return case.model_copy(
         update={
@@ -69,13 +68,13 @@ def draft(replayer: Replayer, outcome: Outcome, how: How) -> Case:
     )
 
 
-def proven(replayer: Replayer, case: Case, outcome: Outcome, repeats: int) -> Case:
-    """The case with its tests as they were seen, and the files of those that tell its story."""
+def proven(replayer: Replayer, case: Case, outcome: Outcome) -> Case:
+    """Run the case to fill in its tests, and store the files of those that caught a failure."""
     if not case.ground_truth:
         case = _still_failing(replayer, case)
     else:
         try:
-            case = prove(replayer, case, repeats)
+            case = prove(replayer, case)
         except Unproven as error:
             if error.reason != "no-failing-test":
                 raise
@@ -87,7 +86,7 @@ def proven(replayer: Replayer, case: Case, outcome: Outcome, repeats: int) -> Ca
 
 def _lesson(outcome: Outcome, how: How) -> Lesson:
     attempts = tuple(
-        Miss(
+        FailedAttempt(
             number=miss.number,
             model=miss.model,
             diff=_shown(miss.change),
@@ -118,7 +117,7 @@ def _still_failing(replayer: Replayer, case: Case) -> Case:
 
 
 def _guarded(replayer: Replayer, case: Case) -> Case:
-    """A rescue that turns no test green, as from a regression: the rest must stay green."""
+    """Prove a fix that turns no test green: the tests that passed must still pass."""
     replay = replayer.replay(case)
     check_reference(replay)
     trees = (replay.before, replay.after(replay.reference))
@@ -132,12 +131,11 @@ def _guarded(replayer: Replayer, case: Case) -> Case:
         if broken := broken.intersection(again.having("failed")):
             raise Unproven("breaks-tests", ", ".join(sorted(broken)[:3]))
     steady = tuple(test for test in after.having("passed") if test in passing)
-    case = case.with_metadata(tags=(*case.metadata.tags, "untested"))
-    return case.model_copy(update={"pass_to_pass": steady})
+    return case.tagged("untested").model_copy(update={"pass_to_pass": steady})
 
 
 def _with_files_of(tests: list[str], case: Case, tree: Tree) -> Case:
-    """Stored, they can guard the fix after they have left the repository."""
+    """Store these tests' files in the case, so that it outlives them in the repository."""
     modules = {file_of(test) for test in tests} - set(case.files)  # Rust's may be inline
     folders = {"", *(f"{folder}/" for module in modules for folder in parents(module))}
     fixtures = {f"{folder}conftest.py" for folder in folders} if modules else set()

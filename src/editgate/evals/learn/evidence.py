@@ -1,4 +1,4 @@
-"""What speaks for a proposal: a backtest for a criterion, a paired run for a rule."""
+"""The evidence for a proposal: a backtest for a criterion, a paired run for a rule."""
 
 import json
 from collections.abc import Sequence
@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from editgate.agents import Agent
 from editgate.cases import Case
 from editgate.cases.record import Record
 from editgate.errors import UsageError
 from editgate.evals.backtest import backtest
-from editgate.evals.learn.proposals import Proposal
+from editgate.evals.learn.proposals import RuleProposal
 from editgate.evals.learn.rules_file import RulesFile
 from editgate.evals.mining import mine
 from editgate.evals.mining.draft import patch_of
@@ -69,7 +68,7 @@ class Paired(Record):
         )
 
 
-def backtested(repo: Repository, proposal: Proposal, most: int) -> Backtested:
+def backtested(repo: Repository, proposal: RuleProposal, most: int) -> Backtested:
     """The criterion alone, on the diffs of past commits. None of their code is run."""
     alone = {"checks": [], "integrity": {"enabled": False}, "sandbox": {"kind": "process"}}
     policy = Policy.model_validate(alone | {"criteria": [proposal.criterion]})
@@ -84,12 +83,11 @@ def backtested(repo: Repository, proposal: Proposal, most: int) -> Backtested:
 
 def paired_run(
     replayer: Replayer,
-    proposal: Proposal,
+    proposal: RuleProposal,
     cases: Sequence[Case],
     variant: Variant,
     rules: RulesFile,
     settings: RunSettings,
-    agent: Agent | None = None,
 ) -> Paired:
     """Run the cases with the rules file as it is and with the rule added, and keep the result."""
     held_out = _held_out(replayer, proposal, cases)
@@ -99,8 +97,9 @@ def paired_run(
     for side, text in (("without", rules.text), ("with", rules.adding(proposal.text))):
         told = {"rules": text.lstrip("\ufeff").replace("\r\n", "\n"), "rules_file": rules.path.name}
         how = replace(settings, name=f"{stem}-{side}", max_cost=cap and cap / 2)
-        runs.append(evaluate(replayer, held_out, variant.model_copy(update=told), how, agent))
+        runs.append(evaluate(replayer, held_out, variant.model_copy(update=told), how))
     result = compare(*runs)
+    reason = result.reason.replace(runs[0].id, "the rules as they are")
     paired = Paired(
         set=settings.set_name,
         agent=variant.agent,
@@ -114,25 +113,23 @@ def paired_run(
         worse=len(result.worse),
         p_value=result.p_value,
         recommendation=result.recommendation,
-        reason=result.reason.replace(runs[0].id, "the rules as they are").replace(
-            runs[1].id, "the new rule"
-        ),
+        reason=reason.replace(runs[1].id, "the new rule"),
     )
     write_whole(_place(replayer.repo, proposal), json.dumps(paired.model_dump(mode="json")))
     return paired
 
 
-def last_paired(repo: Repository, proposal: Proposal) -> Paired | None:
+def last_paired(repo: Repository, proposal: RuleProposal) -> Paired | None:
     place = _place(repo, proposal)
     return Paired.model_validate_json(place.read_bytes()) if place.exists() else None
 
 
-def _place(repo: Repository, proposal: Proposal) -> Path:
+def _place(repo: Repository, proposal: RuleProposal) -> Path:
     return repo.state / "rules" / f"{proposal.id}.json"
 
 
-def _held_out(replayer: Replayer, proposal: Proposal, cases: Sequence[Case]) -> list[Case]:
-    """Less the proposal's own tasks, also where one was committed and then mined."""
+def _held_out(replayer: Replayer, proposal: RuleProposal, cases: Sequence[Case]) -> list[Case]:
+    """The cases that the proposal was not learned from, whether as tasks or as mined commits."""
     store, seen = store_of(replayer.gate), set()
     nothing = replayer.repo.tree(replayer.repo.objects.write(b"tree", b""))
     for task in map(store.get, proposal.tasks):

@@ -1,4 +1,4 @@
-"""Learns cases from the store's tasks. Each ends as a case or as a counted reason."""
+"""Learns cases from the store's tasks. Each task gives a case, or a reason why it does not."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
@@ -60,8 +60,7 @@ def learn(
     since: float = 0,
     repo: str = "",
     tried: Mapping[str, float] | None = None,
-    repeats: int = 2,
-    jobs: int = 1,
+    jobs: int | None = 1,
     progress: Callable[[str], None] = lambda _: None,
 ) -> Learned:
     """Merge candidates into `out`, each as soon as it is proven, so that a kill loses nothing.
@@ -93,7 +92,7 @@ def learn(
     learned.known = [n for n in names if n in cases and (cases[n].ground_truth or n not in solved)]
     known = set(learned.known)
     fresh = [name for name in names if name not in known]
-    seen = _Seen(list(cases.values()))
+    seen = _Duplicates(list(cases.values()))
 
     def attempt(name: str) -> Case | DroppedTask:
         if name in reverted:
@@ -104,8 +103,8 @@ def learn(
             outcome = store.get(name)
             case = draft(replayer, outcome, wanted[name])
             if name in overridden:
-                case = case.with_metadata(tags=(*case.metadata.tags, "override"))
-            return seen.twin(case) or proven(replayer, case, outcome, repeats)
+                case = case.tagged("override")
+            return seen.duplicate(case) or proven(replayer, case, outcome)
         except Unproven as error:
             return DroppedTask(name, error.reason, error.detail)
         except ConflictError:
@@ -116,7 +115,7 @@ def learn(
     # Open ones last: a later task may have solved them.
     for wave in ([n for n in fresh if n in solved], [n for n in fresh if n not in solved]):
         for _, result in in_threads(attempt, wave, jobs):
-            result = (isinstance(result, Case) and seen.twin(result)) or result
+            result = (isinstance(result, Case) and seen.duplicate(result)) or result
             if isinstance(result, DroppedTask):
                 learned.drops.append(result)
             else:
@@ -128,8 +127,8 @@ def learn(
     return learned
 
 
-class _Seen:
-    """Solved cases are alike by their change; an open one is like any with its instruction."""
+class _Duplicates:
+    """Finds duplicates: solved cases by their change, and unsolved ones by their instruction."""
 
     def __init__(self, cases: list[Case]) -> None:
         self._first: dict[str, str] = {}
@@ -142,20 +141,20 @@ class _Seen:
         if case.ground_truth:
             self._first.setdefault(mine.fingerprint(case), case.id)
 
-    def twin(self, case: Case) -> DroppedTask | None:
+    def duplicate(self, case: Case) -> DroppedTask | None:
         key = mine.fingerprint(case) if case.ground_truth else _wording(case)
         first = self._first.get(key, case.id)
         return DroppedTask(case.id, "duplicate", first) if first != case.id else None
 
 
 def _wording(case: Case) -> str:
-    """With the main file, since "fix the failing test" is asked of many."""
+    """A key for the instruction. It has the main file, since "fix the test" is common."""
     opening = " ".join(case.instruction.partition("\n\n")[0].lower().split())
     return repr((opening, case.metadata.file, case.must_pass))
 
 
 def _put(out: Path, case: Case) -> None:
-    """An open case gives way once a person has settled its task. Nothing else is replaced."""
+    """Add a case. It replaces only an unsolved case of the same id, and only if it is solved."""
     with sets.editing(out) as cases:
         if case.id not in cases or (case.ground_truth and not cases[case.id].ground_truth):
             cases[case.id] = case
@@ -167,7 +166,6 @@ def _retire(cases: dict[str, Case], reverted: Collection[str]) -> list[Case]:
     for case in [cases[name] for name in reverted if name in cases]:
         if "reverted" not in case.metadata.tags:
             status = "archived" if case.status == "candidate" else case.status
-            case = case.with_metadata(tags=(*case.metadata.tags, "reverted"))
-            cases[case.id] = case.model_copy(update={"status": status})
+            cases[case.id] = case.tagged("reverted").model_copy(update={"status": status})
             changed.append(cases[case.id])
     return changed

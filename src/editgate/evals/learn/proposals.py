@@ -45,7 +45,7 @@ _ADVICE = {
 
 
 @dataclass(frozen=True)
-class Proposal:
+class RuleProposal:
     """A line for the agent's rules file or, with `criterion`, an entry for the policy."""
 
     text: str
@@ -59,7 +59,7 @@ class Proposal:
 
     @property
     def id(self) -> str:
-        """Of what would be adopted, so that a person's word cannot come to mean something else."""
+        """A hash of the content, so that an id always names the same rule."""
         content = json.dumps([self.text, self.criterion], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:8]
 
@@ -67,20 +67,18 @@ class Proposal:
         return {"id": self.id, "kind": self.kind, **vars(self)}
 
 
-def rules_from(groups: Iterable[Group]) -> Iterator[Proposal]:
+def rules_from(groups: Iterable[Group]) -> Iterator[RuleProposal]:
     for group in groups:
         tasks = counted(len(group.tasks), "task")
         why = f"{group.code} blocked {tasks}, last with: {_quote(group.example)}"
-        yield Proposal(_advice(group), why, group.tasks)
+        yield RuleProposal(_advice(group), why, group.tasks)
 
 
 def _advice(group: Group) -> str:
     subject = _quote(group.subject)
     if group.code in ("test-failed", "case-failed") and subject:
-        keep = f"Changes often break `{subject}`. Keep the behaviour that it checks"
-        return (
-            f"{keep}, and run it before you finish." if group.code == "test-failed" else f"{keep}."
-        )
+        run_it = ", and run it before you finish" if group.code == "test-failed" else ""
+        return f"Changes often break `{subject}`. Keep the behaviour that it checks{run_it}."
     if group.code in ("lint", "types") and " " not in subject:
         return f"Write code that passes the {group.check} rule {subject}, without silencing it."
     if group.code == "forbidden":
@@ -94,7 +92,7 @@ def _quote(text: str) -> str:
     return "".join(mark for mark in line if mark.isprintable())
 
 
-def patterns_from(outcomes: Sequence[Outcome], least: int) -> Iterator[Proposal]:
+def patterns_from(outcomes: Sequence[Outcome], least: int) -> Iterator[RuleProposal]:
     """What failed attempts have in common and no accepted change has: calls, and paths."""
     good = [task.change for task in outcomes if task.accepted and not task.undone_at]
     yield from _forbidden_calls(outcomes, good, least)
@@ -103,7 +101,7 @@ def patterns_from(outcomes: Sequence[Outcome], least: int) -> Iterator[Proposal]
 
 def _forbidden_calls(
     outcomes: Sequence[Outcome], good: Sequence[Change], least: int
-) -> Iterator[Proposal]:
+) -> Iterator[RuleProposal]:
     fine = {call for change in good for call in _calls(change)}
     dropped: dict[tuple[Language, str], dict[str, Outcome]] = defaultdict(dict)
     for task in (task for task in outcomes if task.accepted):
@@ -126,8 +124,8 @@ def _forbidden_calls(
             "accepted change did without. No accepted change has added it."
         )
         ids = tuple(task.id for task in caught)
-        yield Proposal(advice, why, ids, rule | {"message": advice})
-        yield Proposal(advice, why, ids)
+        yield RuleProposal(advice, why, ids, rule | {"message": advice})
+        yield RuleProposal(advice, why, ids)
 
 
 def _calls(change: Change) -> set[tuple[Language, str]]:
@@ -165,8 +163,8 @@ def _replacement(tasks: Sequence[Outcome], language: Language, least: int) -> st
 
 def _protected_paths(
     outcomes: Sequence[Outcome], good: Sequence[Change], least: int
-) -> Iterator[Proposal]:
-    """Only a person's no counts: a failed test says nothing against the file that was edited."""
+) -> Iterator[RuleProposal]:
+    """Protect files whose changes people declined or undid. Failed tests don't count."""
     fine = {path for change in good for path in change.paths}
     refused = defaultdict(list)
     for task in outcomes:
@@ -179,4 +177,4 @@ def _protected_paths(
             changes = counted(len(tasks), "change")
             why = f"A person declined or undid {changes} to it, and none has stood."
             glob = "/" + literal(path)
-            yield Proposal(advice, why, tuple(tasks), {"protect": [glob], "message": advice})
+            yield RuleProposal(advice, why, tuple(tasks), {"protect": [glob], "message": advice})

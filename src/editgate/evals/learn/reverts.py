@@ -6,7 +6,8 @@ from functools import cache
 
 from editgate.change import Change, FileChange
 from editgate.errors import CheckError
-from editgate.evals.mining.history import Commit, History
+from editgate.evals.mining import history
+from editgate.evals.mining.history import Commit
 from editgate.redact import redact
 from editgate.store import Mistake, Outcome
 from editgate.store.store import Store
@@ -26,7 +27,7 @@ def notice_reverts(repo: Repository, store: Store, only: str = "") -> list[Mista
     if not accepted:
         return []
     since = datetime.fromtimestamp(int(accepted[-1].started_at) - 1, UTC).isoformat()
-    commits = [c for c in reversed(History(repo).commits("HEAD", MOST_COMMITS, since)) if c.parents]
+    commits = [c for c in reversed(history.commits(repo, "HEAD", MOST_COMMITS, since)) if c.parents]
     trees = {c.id: (repo.tree(c.parents[0]), repo.tree(c.id)) for c in commits}
     paths = {name: set(old.differences(new)) for name, (old, new) in trees.items()}
     diff = cache(lambda name: repo.diff(*trees[name]))
@@ -53,7 +54,7 @@ def notice_reverts(repo: Repository, store: Store, only: str = "") -> list[Mista
 
 
 def _makes(commit: Commit, made: Change, wanted: Change) -> bool:
-    """By lines, which survive a rebase. A commit that says it is a revert may do more besides."""
+    """Whether a commit makes the wanted line changes. One marked as a revert may do more."""
     said = commit.is_revert
     files = {file.path: file for file in made}
     for file in wanted:
@@ -77,7 +78,7 @@ def _lines(file: FileChange) -> Counter[tuple[str, str]]:
 
 
 def _is_later(repo: Repository, commit: Commit, task: Outcome) -> bool:
-    """Dates are too coarse to tell, and a rebase renews them."""
+    """Whether the commit came after the task, by ancestry: dates are coarse and change."""
     try:
         return bool(repo.git("rev-list", "--max-count=1", commit.id, f"^{task.head}"))
     except CheckError:  # the task's commit is gone

@@ -1,4 +1,4 @@
-"""Keeps a set worth running: verified, fresh, and with its hard cases known."""
+"""Maintains a set: verifies and proves cases, archives stale ones, finds the hardest."""
 
 import re
 import statistics
@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import TypeVar
 
 from editgate.cases import Case, sets
 from editgate.checks.ids import file_of
 from editgate.errors import CheckError, UsageError
-from editgate.evals.mining.instruction import holds_answer, telling_lines
+from editgate.evals.mining.instruction import answer_lines, holds_answer
 from editgate.evals.mining.prove import Unproven, prove
-from editgate.evals.parallel import default_jobs, in_threads
+from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replay, Replayer
 from editgate.evals.running.grade import grade, new_findings, not_green
 from editgate.evals.runs import Run
@@ -21,6 +22,9 @@ from editgate.languages.python.nodes import parse
 from editgate.languages.python.symbols import definitions
 from editgate.workspace import Tree
 from editgate.workspace.git import split
+
+T = TypeVar("T")
+Progress = Callable[[str], None]
 
 _BRANCH_AGE = timedelta(days=60)
 
@@ -33,18 +37,14 @@ class Verified:
 
 
 @dataclass(frozen=True)
-class Hardness:
+class CasePassRate:
     case: Case
     pass_rate: float
     answers: int
 
 
 def verify(
-    replayer: Replayer,
-    cases: Sequence[Case],
-    *,
-    jobs: int | None = None,
-    progress: Callable[[str], None] = lambda _: None,
+    replayer: Replayer, cases: Sequence[Case], *, jobs: int | None, progress: Progress
 ) -> list[Verified]:
     """For each case: the reference passes, doing nothing fails, and the prompt holds no answer."""
 
@@ -54,11 +54,19 @@ def verify(
         except CheckError as error:
             return Verified(case.id, error=str(error))
 
-    found = {}
-    for case, verified in in_threads(check, cases, jobs or default_jobs()):
-        found[case.id] = verified
-        progress(f"{len(found)} of {len(cases)} cases")
+    found = _for_each(check, cases, jobs, progress)
     return [found[case.id] for case in cases]
+
+
+def _for_each(
+    work: Callable[[Case], T], cases: Sequence[Case], jobs: int | None, progress: Progress
+) -> dict[str, T]:
+    """The result of the work on each case, by its id."""
+    found = {}
+    for case, result in in_threads(work, cases, jobs):
+        found[case.id] = result
+        progress(f"{len(found)} of {len(cases)} cases")
+    return found
 
 
 def _problems(replay: Replay) -> Iterable[str]:
@@ -90,12 +98,12 @@ def prove_set(
     replayer: Replayer,
     path: Path,
     cases: Sequence[Case],
-    repeats: int = 2,
+    repeats: int,
     *,
-    jobs: int | None = None,
-    progress: Callable[[str], None] = lambda _: None,
+    jobs: int | None,
+    progress: Progress,
 ) -> dict[str, str]:
-    """Write these cases' tests to the set as they were seen. Returns the unproven, with why."""
+    """Prove these cases and save their tests in the set. Returns the reason for each failure."""
 
     def attempt(case: Case) -> Case | str:
         try:
@@ -104,10 +112,7 @@ def prove_set(
             return str(error)
 
     sets.read_open_set(path)  # a frozen set is refused before the work, not after it
-    found: dict[str, Case | str] = {}
-    for case, proof in in_threads(attempt, cases, jobs or default_jobs()):
-        found[case.id] = proof
-        progress(f"{len(found)} of {len(cases)} cases")
+    found = _for_each(attempt, cases, jobs, progress)
     with sets.editing(path) as stored:
         for name, proof in found.items():
             if isinstance(proof, Case) and name in stored:
@@ -124,7 +129,7 @@ def newest_date(cases: Iterable[Case]) -> str | None:
 
 def leaks(replay: Replay) -> bool:
     """Whether the instruction or the context gives the reference away."""
-    case, telling = replay.case, telling_lines(replay.reference)
+    case, telling = replay.case, answer_lines(replay.reference)
     # The context may quote other files of the base, and a reference may copy from those.
     quoted = (replay.base.read(path) for path in re.findall(r"(?m)^(\S.*)\n```", case.context))
     old = " ".join(" ".join(file.text.split()) for file in quoted if file)
@@ -148,11 +153,8 @@ def _is_gone(case: Case, tree: Tree) -> bool:
     had = {path: _defined(then, path) for path in case.files if then.read(path)}
     moves = {}
     if not all(map(tree.read, had)):
-        listing = split(
-            tree.repo.git(
-                "diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R", then.id, tree.id
-            )
-        )
+        renames = ("diff-tree", "-r", "-z", "-M", "--name-status", "--diff-filter=R")
+        listing = split(tree.repo.git(*renames, then.id, tree.id))
         moves = dict(zip(listing[1::3], listing[2::3], strict=True))
     parts = (symbol.rpartition("::") for symbol in case.metadata.symbols)
     if symbols := [(path, name) for path, _, name in parts if name in had.get(path, ())]:
@@ -164,7 +166,7 @@ def _defined(tree: Tree, path: str) -> set[str]:
     return set(definitions(parse(path, tree.read(path))))
 
 
-def hardest(cases: Sequence[Case], runs: Iterable[Run], count: int) -> list[Hardness]:
+def hardest(cases: Sequence[Case], runs: Iterable[Run], count: int) -> list[CasePassRate]:
     """The cases that agents passed least often. Controls and errors say nothing of that."""
     digests = {case.id: case.digest for case in cases}
     passes = defaultdict(list)
@@ -173,7 +175,7 @@ def hardest(cases: Sequence[Case], runs: Iterable[Run], count: int) -> list[Hard
             if result.status in ("passed", "failed") and digests.get(result.case) == result.digest:
                 passes[result.case].append(result.passed)
     tried = [
-        Hardness(case, statistics.fmean(passes[case.id]), len(passes[case.id]))
+        CasePassRate(case, statistics.fmean(passes[case.id]), len(passes[case.id]))
         for case in cases
         if passes[case.id]
     ]

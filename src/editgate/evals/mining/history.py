@@ -31,34 +31,32 @@ class Commit:
         return bool(self.reverts or re.match(r"revert\b", self.subject, re.I))
 
 
-class History:
-    def __init__(self, repo: Repository) -> None:
-        self._repo = repo
+def commits(repo: Repository, rev: str, most: int | None, since: str | None) -> list[Commit]:
+    """Commits that are not merges, newest first, those of merged branches included."""
+    repo.tree(rev)
+    limits = [f"--max-count={most}"] if most else []
+    limits += [f"--since={_date(since)}"] if since else []
+    return _list(repo, "--no-merges", *limits, "--end-of-options", rev)
 
-    def commits(self, rev: str, most: int | None, since: str | None) -> list[Commit]:
-        """Commits that are not merges, newest first, those of merged branches included."""
-        self._repo.tree(rev)
-        limits = [f"--max-count={most}"] if most else []
-        limits += [f"--since={_date(since)}"] if since else []
-        return self._list("--no-merges", *limits, "--end-of-options", rev)
 
-    def merges(self, rev: str, commits: list[Commit]) -> list[tuple[Commit, list[Commit]]]:
-        """Merges into the main line that brought several of `commits`, with all they brought."""
-        if not commits:
-            return []
-        walked, oldest = {c.id for c in commits}, min(c.date for c in commits).isoformat()
-        merges = self._list("--merges", "--first-parent", f"--since={oldest}", rev)
-        branches = [(m, self._list("--no-merges", f"{m.parents[0]}..{m.id}")) for m in merges]
-        return [(m, branch) for m, branch in branches if sum(c.id in walked for c in branch) > 1]
+def merges(repo: Repository, rev: str, commits: list[Commit]) -> list[tuple[Commit, list[Commit]]]:
+    """Merges into the main line that brought several of `commits`, with all they brought."""
+    if not commits:
+        return []
+    walked, oldest = {c.id for c in commits}, min(c.date for c in commits).isoformat()
+    found = _list(repo, "--merges", "--first-parent", f"--since={oldest}", rev)
+    branches = [(m, _list(repo, "--no-merges", f"{m.parents[0]}..{m.id}")) for m in found]
+    return [(m, branch) for m, branch in branches if sum(c.id in walked for c in branch) > 1]
 
-    def _list(self, *args: str) -> list[Commit]:
-        shape = ("--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%P%x00%cI%x00%B%x00")
-        listing = self._repo.git("rev-list", *shape, *args, "--")
-        fields = iter(listing.decode(errors="replace").split("\0"))
-        return [
-            Commit(name.strip(), tuple(parents.split()), datetime.fromisoformat(date), message)
-            for name, parents, date, message in zip(fields, fields, fields, fields, strict=False)
-        ]
+
+def _list(repo: Repository, *args: str) -> list[Commit]:
+    shape = ("--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%P%x00%cI%x00%B%x00")
+    listing = repo.git("rev-list", *shape, *args, "--")
+    fields = iter(listing.decode(errors="replace").split("\0"))
+    return [
+        Commit(name.strip(), tuple(parents.split()), datetime.fromisoformat(date), message)
+        for name, parents, date, message in zip(fields, fields, fields, fields, strict=False)
+    ]
 
 
 def _date(text: str) -> str:

@@ -19,9 +19,10 @@ _TRAILER = re.compile(
 )
 _TICKET = re.compile(r" *\(((fix|close|resolve|see|ref)\w* )?(#|issue ?|gh-)\d+[, #\d]*\)", re.I)
 _MERGE = re.compile(r"Merge (pull request|(remote-tracking )?branch|commit|tag) .*")
-_NOT_TELLING = ("#", "//", "def ", "async def ", "class ", "import ", "from ", "@", '"""', "*")
+_NOT_ANSWERS = ("#", "//", "def ", "async def ", "class ", "import ", "from ", "@", '"""', "*")
 _DECLARATION = re.compile(r"\s*(export|pub|func|public)\b[^{]*?(?=\s*(\{|=>|= [^(a]|;|$))")
 _FLAG = re.compile(r"--[a-z][\w-]+")
+_QUOTED_WORD = re.compile(r"""["'](\w+)["']""")
 _SHORTEST_LINE = 12
 _MOST_NAMES = 12
 _REWRITE = """\
@@ -42,23 +43,23 @@ def describe(commits: Sequence[Commit], solution: Change) -> str:
         lines = [line.rstrip() for line in commit.message.strip().splitlines()]
         kept = [n for n in lines if not _TRAILER.fullmatch(n) and not _MERGE.fullmatch(n)]
         paragraphs.update(dict.fromkeys(_TICKET.sub("", "\n".join(kept)).strip().split("\n\n")))
-    return without_answer("\n\n".join(paragraphs), telling_lines(solution))
+    return without_answer("\n\n".join(paragraphs), answer_lines(solution))
 
 
 def rewrite(task: str, solution: Change, ask: Callable[[str], str]) -> str:
     """The task in a model's words. It has seen the answer, so that is taken out again."""
     said = ask(_REWRITE.format(message=task, diff=solution.diff()[:20_000]))
-    return without_answer(said.rpartition("</think>")[2], telling_lines(solution)) or task
+    return without_answer(said.rpartition("</think>")[2], answer_lines(solution)) or task
 
 
-def telling_lines(solution: Change) -> list[str]:
-    """The new lines that would give the answer away. Signatures are meant to be told."""
+def answer_lines(solution: Change) -> list[str]:
+    """The new lines that would give the answer away. Signatures do not count."""
     old = _squeezed(" ".join(file.before.text for file in solution if file.before))
     new = (
         _squeezed(line).rstrip(",;:")
         for file in solution
         for line in file.added.values()
-        if not line.lstrip().startswith(_NOT_TELLING) and not _DECLARATION.match(line)
+        if not line.lstrip().startswith(_NOT_ANSWERS) and not _DECLARATION.match(line)
     )
     code = (line for line in new if len(line) >= _SHORTEST_LINE and re.search(r"[=(\[+*/<>]", line))
     return list(dict.fromkeys(line for line in code if line not in old))
@@ -70,7 +71,7 @@ def holds_answer(prompt: str, telling: Sequence[str]) -> bool:
 
 
 def without_answer(text: str, telling: Sequence[str]) -> str:
-    """Code blocks that hold a line of the answer go whole; in prose, only the code goes."""
+    """Remove code blocks that hold a line of the answer, and such lines within prose."""
 
     def block(match: re.Match[str]) -> str:
         return "" if any(line in _squeezed(match[0]) for line in telling) else match[0]
@@ -96,9 +97,7 @@ def interface(solution: Change, tests: Change) -> str:
     rows = [f"- {file.path}: `{text}`" for file in solution for text in _signatures(file, words)]
     told = set(WORD.findall(old + " ".join(rows)))
     used = _names(tests) if any(file.path.endswith(".py") for file in tests) else words
-    used |= set(re.findall(r"""["'](\w+)["']""", tested)) & set(
-        re.findall(r"""["'](\w+)["']""", new)
-    )
+    used |= set(_QUOTED_WORD.findall(tested)) & set(_QUOTED_WORD.findall(new))
     names = sorted(words & used & set(WORD.findall(new)) - told)
     names += sorted(flag for flag in set(_FLAG.findall(tested)) if flag in new and flag not in old)
     if names:

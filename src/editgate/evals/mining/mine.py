@@ -1,4 +1,4 @@
-"""Mines cases from git history. Every commit ends as a case or as a counted reason."""
+"""Mines cases from git history. Each commit gives a case, or a reason why it does not."""
 
 import hashlib
 from collections import Counter
@@ -8,11 +8,11 @@ from pathlib import Path
 
 from editgate.cases import Case, jsonl, sets
 from editgate.errors import CheckError
-from editgate.evals.mining import instruction
+from editgate.evals.mining import history, instruction
 from editgate.evals.mining.draft import draft
-from editgate.evals.mining.history import Commit, History
+from editgate.evals.mining.history import Commit
 from editgate.evals.mining.prove import Unproven, check_reference, prove
-from editgate.evals.parallel import default_jobs, in_threads
+from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replayer
 from editgate.evals.split import Split, only_style, sweeping
 from editgate.policy.fields import matches
@@ -78,7 +78,7 @@ class Mined:
 def mine(
     replayer: Replayer,
     out: Path,
-    settings: MineSettings | None = None,
+    settings: MineSettings,
     *,
     jobs: int | None = None,
     ask: Callable[[str], str] | None = None,
@@ -88,25 +88,23 @@ def mine(
 
     `ask` puts a prompt to a model, which then rewrites the instructions.
     """
-    settings = settings or MineSettings()
-    miner = _Miner(replayer, out, settings, jobs or default_jobs(), ask, progress)
-    history = History(replayer.repo)
-    commits = history.commits(settings.rev, settings.max_commits, settings.since)
-    merges = history.merges(settings.rev, commits)
+    miner = _Miner(replayer, out, settings, jobs, ask, progress)
+    commits = history.commits(replayer.repo, settings.rev, settings.max_commits, settings.since)
+    merges = history.merges(replayer.repo, settings.rev, commits)
     mined = miner.mined
     mined.commits, mined.merges = len(commits), len(merges)
     miner.reverted = tuple(name for commit in commits for name in commit.reverts)
     try:
         miner.work([[commit] for commit in commits])
         # A branch may bring its tests in one commit and its code in another.
-        fruitful = {*mined.known, *(case.metadata.commit for case in mined.cases if case.tested)}
-        barren = []
+        with_cases = {*mined.known, *(case.metadata.commit for case in mined.cases if case.tested)}
+        unused = []
         for merge, branch in merges:
-            if any(commit.id in fruitful for commit in branch):
+            if any(commit.id in with_cases for commit in branch):
                 mined.drops.append(DroppedCommit(merge.id, "covered"))
             else:
-                barren.append([merge, *reversed(branch)])
-        miner.work(barren)
+                unused.append([merge, *reversed(branch)])
+        miner.work(unused)
     finally:
         mined.cases.sort(key=lambda case: (not case.tested, -(case.metadata.rank or 0), case.id))
         sets.merge(out, mined.cases)
@@ -114,29 +112,25 @@ def mine(
     return mined
 
 
+@dataclass
 class _Miner:
-    def __init__(
-        self,
-        replayer: Replayer,
-        out: Path,
-        settings: MineSettings,
-        jobs: int,
-        ask: Callable[[str], str] | None,
-        progress: Callable[[str], None],
-    ) -> None:
-        self.replayer, self.settings, self.jobs = replayer, settings, jobs
-        self.ask, self.progress = ask, progress
+    replayer: Replayer
+    out: Path
+    settings: MineSettings
+    jobs: int | None
+    ask: Callable[[str], str] | None
+    progress: Callable[[str], None]
+
+    def __post_init__(self) -> None:
+        replayer = self.replayer
         self.mined = Mined()
         self.reverted: tuple[str, ...] = ()
-        existing = sets.read_open_set(out)
+        existing = sets.read_open_set(self.out)
         self._known = {case.metadata.commit for case in existing}
         self._seen = {fingerprint(case): case.id for case in existing if case.form == "patch"}
-        job = repr(
-            (out.resolve(), settings, replayer.policy, replayer.python, replayer.timeout, bool(ask))
-        )
-        self.journal = (
-            replayer.repo.state / "mining" / hashlib.sha256(job.encode()).hexdigest()[:16]
-        )
+        gate = (replayer.policy, replayer.python, replayer.timeout)
+        job = repr((self.out.resolve(), self.settings, *gate, bool(self.ask))).encode()
+        self.journal = replayer.repo.state / "mining" / hashlib.sha256(job).hexdigest()[:16]
         self._done = {row["commit"]: row for row in jsonl.read_journal(self.journal)}
 
     def work(self, candidates: Sequence[Sequence[Commit]]) -> None:
@@ -193,10 +187,10 @@ class _Miner:
             case = prove(self.replayer, case, self.settings.repeats)
         else:
             check_reference(self.replayer.replay(case))
-            case = case.with_metadata(tags=(*case.metadata.tags, "untested"))
+            case = case.tagged("untested")
         if self.ask:
             task = instruction.rewrite(task, parts.solution, self.ask)
-            case = case.with_metadata(tags=(*case.metadata.tags, "model-rewritten"))
+            case = case.tagged("model-rewritten")
         told = instruction.with_interface(task, parts.solution, parts.tests)
         return case.model_copy(update={"instruction": told})
 

@@ -12,7 +12,7 @@ from editgate.evals.replay import Replay, Replayer
 from editgate.evals.running.grade import located, new_findings
 from editgate.evals.split import is_prose, is_test_module
 
-_LEAST_PATIENCE = 15.0  # seconds
+_LEAST_TIMEOUT = 15.0  # seconds
 _SLOWER = 10
 
 
@@ -28,7 +28,7 @@ class Unproven(EditgateError):
 
 
 def prove(replayer: Replayer, case: Case, repeats: int = 2) -> Case:
-    """The case with `fail_to_pass` and `pass_to_pass` as they were seen, each `repeats` times.
+    """The case with `fail_to_pass` and `pass_to_pass` filled in, each seen `repeats` times.
 
     Raises `Unproven`, or `CheckError` if it could not be run. The cheapest runs come first.
     """
@@ -91,14 +91,14 @@ def _turned(replay: Replay, focus: Sequence[str] | None) -> tuple[Results, list[
     """The results before the reference, and the tests that it turns green."""
     started = time.monotonic()
     after = replay.test(replay.after(replay.reference), focus)
-    patience = max(_LEAST_PATIENCE, _SLOWER * (time.monotonic() - started)) if focus else None
+    timeout = max(_LEAST_TIMEOUT, _SLOWER * (time.monotonic() - started)) if focus else None
     red = {test: after.tests[test] for test in after.having("failed")}
     red |= {place: why for place, why in after.broken.items() if not focus or place in focus}
     why = next((f"{test}: {result.message}" for test, result in red.items()), "")
     if after.problem or ((red or after.broken) and not after.having("passed")):
         others = (f"{place}: {result.message}" for place, result in after.broken.items())
         raise Unproven("fails-after", after.problem or why or next(others))
-    before = replay.test(replay.before, focus, timeout=patience)
+    before = replay.test(replay.before, focus, timeout=timeout)
     if before.problem:
         # Slow is not wrong, and each answer that failed to mend it would cost a whole timeout.
         raise Unproven("hangs-before", before.problem)
@@ -127,7 +127,7 @@ def _refuse_breakage(replay: Replay, passed_before: set[str], whole: Results) ->
 
 
 def _red(results: Results, test: str) -> bool:
-    """A test that is merely absent is not red: its id may hold the time of day."""
+    """Whether a test failed or did not load. An absent one did neither: ids may vary by run."""
     if test in results.tests:
         return results.tests[test].status == "failed"
     return any(test.startswith(place.removesuffix("conftest.py")) for place in results.broken)

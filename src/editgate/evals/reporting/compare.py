@@ -75,12 +75,12 @@ def compare(before: Run, after: Run) -> Comparison:
         raise UsageError(f"No case was graded in both {before.id} and {after.id}: {why}.")
     # Whole numbers, so that the test is exact for any number of samples.
     unit = math.lcm(*(len(side[case]) for side in (old, new) for case in paired))
-    moves = [_passes(new[case], unit) - _passes(old[case], unit) for case in paired]
+    changes = [_passes(new[case], unit) - _passes(old[case], unit) for case in paired]
     sides = [
         _side(run.id, [found[c] for c in paired]) for run, found in ((before, old), (after, new))
     ]
-    p_value = paired_p(moves)
-    recommendation, reason = _recommend(sides[0], sides[1], moves, p_value)
+    p_value = paired_p(changes)
+    recommendation, reason = _recommend(sides[0], sides[1], changes, p_value)
     tags = []
     for tag in sorted({tag for case in paired for tag in new[case][0].tags}):
         cases = [case for case in paired if tag in new[case][0].tags]
@@ -91,9 +91,9 @@ def compare(before: Run, after: Run) -> Comparison:
         after=sides[1],
         cases=len(paired),
         left_out={case: reason for case, reason in reasons.items() if reason},
-        better=[case for case, move in zip(paired, moves, strict=True) if move > 0],
-        worse=[case for case, move in zip(paired, moves, strict=True) if move < 0],
-        difference=sum(moves) / unit / len(paired),
+        better=[case for case, change in zip(paired, changes, strict=True) if change > 0],
+        worse=[case for case, change in zip(paired, changes, strict=True) if change < 0],
+        difference=sum(changes) / unit / len(paired),
         p_value=p_value,
         by_tag=tags,
         recommendation=recommendation,
@@ -102,10 +102,7 @@ def compare(before: Run, after: Run) -> Comparison:
 
 
 def missed_limits(
-    run: Run,
-    min_pass_rate: float | None = None,
-    comparison: Comparison | None = None,
-    max_drop: float | None = None,
+    run: Run, min_pass_rate: float | None, comparison: Comparison | None, max_drop: float | None
 ) -> list[str]:
     """Why a CI build should fail; empty if it should not."""
     missed = []
@@ -148,9 +145,9 @@ def _side(run: str, cases: Sequence[Sequence[Result]]) -> Side:
 
 
 def _recommend(
-    before: Side, after: Side, moves: Sequence[int], p_value: float
+    before: Side, after: Side, changes: Sequence[int], p_value: float
 ) -> tuple[Recommendation, str]:
-    gain, count, clear = sum(moves), len(moves), p_value < ALPHA
+    gain, count, clear = sum(changes), len(changes), p_value < ALPHA
     chance = f"p = {p_value:.2g}"
     if clear and gain < 0:
         return "keep", f"Keep {before.run}: {after.run} passes fewer cases ({chance})."
@@ -169,7 +166,7 @@ def _recommend(
         if not gain and before.cost and after.cost is not None and after.cost < 0.8 * before.cost:
             return "trial", f"Trial {after.run}: it passes as many of {count} cases, for less."
         return "keep", f"Keep {before.run}: {after.run} does no better on {count} cases."
-    if needed := cases_needed(moves):
+    if needed := cases_needed(changes):
         return "gather", (
             f"Gather more cases: the difference may be chance ({chance}). "
             f"About {max(needed, count + 1)} cases would show one of this size."

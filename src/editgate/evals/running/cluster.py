@@ -37,36 +37,34 @@ class BaseTrees(distributed.WorkerPlugin):
         objects = git("rev-list", "--objects", "--stdin", stdin=listed) if listed else b""
         self.pack = git("pack-objects", "--quiet", "--stdout", stdin=objects)
         self.object_format = git.line("rev-parse", "--show-object-format")
-        self.policy, self.python, self.timeout = replayer.policy, replayer.python, replayer.timeout
+        self.settings = {key: getattr(replayer, key) for key in ("policy", "python", "timeout")}
         self.name = f"editgate-{uuid.uuid4().hex}"
 
     def setup(self, worker: Any) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="editgate-", dir=worker.local_directory))
         self._lock = threading.Lock()
-        self._lab: Replayer | None = None
+        self._replayer: Replayer | None = None
 
     def replayer(self) -> Replayer:
         """Unpacked by the first job, since `setup` would hold up the worker's heartbeat."""
         with self._lock:
-            if self._lab is None:
+            if self._replayer is None:
                 repo = blank_repository(self._folder / "repo", self.object_format)
                 Git(repo)("index-pack", "--stdin", stdin=self.pack)
-                self._lab = Replayer(
-                    repo, policy=self.policy, python=self.python, timeout=self.timeout
-                )
+                self._replayer = Replayer(repo, **self.settings)
                 if self.warm_on:
                     Git(repo)("read-tree", "--reset", "-u", self.warm_on)  # to detect checks by
-                    self._lab.warm()
-            return self._lab
+                    self._replayer.warm()
+            return self._replayer
 
     def teardown(self, worker: Any) -> None:
-        if self._lab:
-            self._lab.close()
+        if self._replayer:
+            self._replayer.close()
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def _solve_there(shipment: str, job: Job, agent: Agent | None) -> Result:
-    plugin = distributed.get_worker().plugins[shipment]
+def _solve_there(plugin_name: str, job: Job, agent: Agent | None) -> Result:
+    plugin = distributed.get_worker().plugins[plugin_name]
     assert isinstance(plugin, BaseTrees)
     if not agent and not job.variant.is_control:
         agent = open_agent(settings_of(job.variant))  # with the worker's own keys
@@ -87,18 +85,18 @@ def on_cluster(
     for commit in {case.base.commit for case in cases if case.base.commit}:
         with suppress(UsageError):  # the worker will report it, for those cases alone
             trees[commit] = replayer.repo.tree(commit).id
-    shipment = BaseTrees(replayer, sorted(set(trees.values())), warm)
+    plugin = BaseTrees(replayer, sorted(set(trees.values())), warm)
     client = _connect(address)
 
     def submit(job: Job) -> Pending:
         base = job.case.base
         base = base.model_copy(update={"commit": trees.get(base.commit or "", base.commit)})
         sent = replace(job, case=job.case.model_copy(update={"base": base}))
-        pending: Pending = client.submit(_solve_there, shipment.name, sent, agent, pure=False)
+        pending: Pending = client.submit(_solve_there, plugin.name, sent, agent, pure=False)
         return pending
 
     with client:
-        client.register_plugin(shipment, name=shipment.name)
+        client.register_plugin(plugin, name=plugin.name)
         try:
             for job, pending in as_done(submit, jobs, width or sum(client.nthreads().values())):
                 try:
@@ -107,7 +105,7 @@ def on_cluster(
                     yield job.failed_to_run(error)
         finally:
             with suppress(Exception):  # a scheduler that is gone must not hide why the run ended
-                client.unregister_worker_plugin(shipment.name)
+                client.unregister_worker_plugin(plugin.name)
 
 
 def _connect(address: str) -> Any:

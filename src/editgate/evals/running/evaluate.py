@@ -10,7 +10,7 @@ from editgate.agents import Agent, open_agent
 from editgate.cases import Case
 from editgate.cases.sets import content_hash
 from editgate.errors import UsageError
-from editgate.evals.parallel import default_jobs, in_threads
+from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replayer
 from editgate.evals.running.solve import Job, require_isolation, settings_of, solve
 from editgate.evals.runs import ARMS, Result, Run, Runs, Variant, new_id
@@ -79,18 +79,13 @@ def evaluate(
 
 
 def three_arms(
-    replayer: Replayer,
-    cases: Sequence[Case],
-    variant: Variant,
-    settings: RunSettings | None = None,
-    agent: Agent | None = None,
+    replayer: Replayer, cases: Sequence[Case], variant: Variant, settings: RunSettings
 ) -> list[Run]:
     """One shot, blind retry and gated retry.
 
     The retry arms start from the one shot's answers, so that luck in the first attempt is no part
     of the difference, and that attempt is paid for once.
     """
-    settings = settings or RunSettings()
     if variant.is_control or variant.attempts < 2:
         raise UsageError("The three arms need a model or a command, and two attempts or more.")
     store, stem = Runs(replayer.repo.state), settings.name or new_id()
@@ -101,20 +96,13 @@ def three_arms(
             cap -= sum(store.spent(run.id) for run in done)
         resume = settings.resume and (not done or store.exists(name))
         own = variant.model_copy(update={"arm": arm, "first_from": done[0].id if done else None})
-        done.append(
-            evaluate(
-                replayer,
-                cases,
-                own,
-                replace(settings, name=name, max_cost=cap, resume=resume),
-                agent,
-            )
-        )
+        how = replace(settings, name=name, max_cost=cap, resume=resume)
+        done.append(evaluate(replayer, cases, own, how))
     return done
 
 
 def _worth_warming(cases: Sequence[Case], variant: Variant) -> bool:
-    """The controls find their results in the cache, or run nothing."""
+    """Whether enough tests will run. The controls use cached results, or run nothing."""
     tested = sum(bool(case.tested and case.base.commit) for case in cases)
     return tested > _FEW_ANSWERS and not variant.is_control
 
@@ -175,9 +163,7 @@ def _results(
     if not settings.scheduler:
         if warm:
             replayer.warm()
-        done = in_threads(
-            lambda job: solve(replayer, job, agent), jobs, settings.jobs or default_jobs()
-        )
+        done = in_threads(lambda job: solve(replayer, job, agent), jobs, settings.jobs)
         return (result for _, result in done)
     try:
         from editgate.evals.running.cluster import on_cluster

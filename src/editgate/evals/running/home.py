@@ -38,9 +38,6 @@ def blank_repository(path: Path, object_format: str = "sha1") -> Path:
         if not git("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)):
             identity = ("-c", "user.name=editgate", "-c", "user.email=editgate@example.invalid")
             empty = git.line("mktree")
-            git(
-                "update-ref",
-                "HEAD",
-                git.line(*identity, "commit-tree", "--no-gpg-sign", "-mBlank", empty),
-            )
+            commit = git.line(*identity, "commit-tree", "--no-gpg-sign", "-mBlank", empty)
+            git("update-ref", "HEAD", commit)
     return path

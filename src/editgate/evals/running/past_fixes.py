@@ -32,12 +32,8 @@ def allowed_examples(replayer: Replayer, case: Case) -> PastFixes | None:
         same_files = set(case.files).intersection(outcome.change.paths)
         return not (outcome.id in names or same_files or any(line in text for line in answers))
 
-    return PastFixes(
-        store_of(replayer.gate),
-        settings.examples,
-        own_tasks(replayer.repo, replayer.policy),
-        allowed,
-    )
+    only = own_tasks(replayer.repo, replayer.policy)
+    return PastFixes(store_of(replayer.gate), settings.examples, only, allowed)
 
 
 @lru_cache(maxsize=1)

@@ -91,7 +91,7 @@ def _control(replay: Replay, variant: Variant) -> Result:
 
 @dataclass
 class _EvalAgent:
-    """The agent, as the loop is to see it in this arm and for this form of case."""
+    """Wraps the agent: reuses first answers, hides feedback, and turns bare code into edits."""
 
     agent: Agent
     job: Job
@@ -159,7 +159,7 @@ def _answered(replayer: Replayer, replay: Replay, job: Job, agent: Agent) -> Res
 
 
 def _rules_for(policy: Policy, variant: Variant) -> Policy:
-    """The retry arms share every limit. They differ only in what the agent is told."""
+    """The policy for an arm. The retry arms share limits, and differ only in their feedback."""
     retry = policy.retry.model_copy(update={"attempts": variant.attempts})
     ladder = tuple(step for step in policy.escalate if variant.ladder and not step.person)
     update: dict[str, Any] = {"retry": retry, "escalate": ladder}

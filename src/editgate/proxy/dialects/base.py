@@ -58,7 +58,7 @@ class Dialect(ABC):
         """The names of the tools on offer."""
         return [tool_name(tool) for tool in objects(request.get("tools"))]
 
-    def pulse(self) -> Heartbeat:
+    def heartbeat(self) -> Heartbeat:
         return Heartbeat()
 
     def without_thinking(self, turns: list[Json]) -> list[Json]:

@@ -44,7 +44,7 @@ class Chat(Dialect):
                 with suppress(*MISSHAPEN):
                     delta = dict(choice["delta"])
                     for call in objects(delta.pop("tool_calls", None)):
-                        _merge(calls.setdefault(_place(call, calls), {}), call)
+                        _merge(calls.setdefault(_call_key(call, calls), {}), call)
                     _merge(message, delta)
         if calls:
             message["tool_calls"] = list(calls.values())
@@ -98,7 +98,7 @@ def _message(reply: Json) -> Json:
     return message
 
 
-def _place(call: Json, calls: dict[object, Json]) -> object:
+def _call_key(call: Json, calls: dict[object, Json]) -> object:
     """Which call a fragment belongs to. Some compatible servers send no index."""
     index = call.pop("index", None)
     if index is not None:

@@ -24,7 +24,7 @@ class Messages(Dialect):
     history_paths = ("/count_tokens",)
     stateful = ("thread", "resumption")
 
-    def pulse(self) -> Heartbeat:
+    def heartbeat(self) -> Heartbeat:
         return Heartbeat(event({"type": "ping"}))
 
     def entries(self, history: list[Any]) -> Iterator[Entry]:

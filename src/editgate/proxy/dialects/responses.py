@@ -45,7 +45,7 @@ class Responses(Dialect):
         later = [tool_name(tool) for item in extra for tool in objects(item.get("tools"))]
         return super().tools(request) + later
 
-    def pulse(self) -> Heartbeat:
+    def heartbeat(self) -> Heartbeat:
         return _InProgress()
 
     def is_error(self, data: Json) -> bool:

@@ -22,10 +22,10 @@ _READERS = {
 
 
 @dataclass(frozen=True)
-class Move:
+class Intent:
     reply: Reply
     edit: object = None  # tool calls or text
-    blamed: str = ""  # the id of the call that is to be answered with the feedback
+    feedback_call: str = ""  # the id of the call that is to be answered with the feedback
     writes: bool = False
     finishes: bool = False
     unread: bool = False  # the reply itself could not be read
@@ -35,25 +35,25 @@ class Move:
         return self.edit is not None or self.finishes or self.unread
 
 
-def read_move(
+def read_intent(
     conversation: Conversation,
     answer: Answer,
     policy: Policy,
     *,
     text_edits: bool,
     retried: bool = False,
-) -> Move:
-    """Needs no snapshot, since most replies hold no edit and must not be slowed."""
+) -> Intent:
+    """Classify a reply. It reads no files, since most replies hold no edit and must be quick."""
     reply, turn = answer.reply, answer.turn
     if turn is None:
-        return Move(reply, writes=True, unread=True)
+        return Intent(reply, writes=True, unread=True)
     markers = policy.proxy.finish_markers
     may_finish = answer.ended and not conversation.subagent
     if turn.calls:
         edits = [call for call in reply.calls if is_edit_tool(call.name, call.input, policy.tools)]
         ending = [call for call in reply.calls if call not in edits and _is_marked(call, markers)]
         readers = [call for call in reply.calls if call.name.lower() in _READERS]
-        return Move(
+        return Intent(
             reply,
             replace(reply, calls=tuple(edits)).edit if edits else None,
             next((call.id for call in edits + ending), turn.calls[0]),
@@ -65,9 +65,9 @@ def read_move(
     if not conversation.tools and any(marker in conversation.opening for marker in markers):
         # This agent's commands are text as well, and it goes on until it gives the marker.
         marked = any(marker in reply.text for marker in markers)
-        return Move(reply, edit, writes=True, finishes=may_finish and marked)
+        return Intent(reply, edit, writes=True, finishes=may_finish and marked)
     finishes = may_finish and (edited or retried or conversation.working)
-    return Move(reply, edit, writes=edited, finishes=finishes)
+    return Intent(reply, edit, writes=edited, finishes=finishes)
 
 
 def offers_writers(conversation: Conversation) -> bool:

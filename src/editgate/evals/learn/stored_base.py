@@ -1,4 +1,4 @@
-"""A task's base as a case carries it: whatever git is not sure to keep, and no secrets."""
+"""Turns a task's base into a case's: a lasting commit, plus other files without secrets."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -18,11 +18,11 @@ from editgate.workspace import Repository, Tree
 from editgate.workspace.ignored import SECRETS
 from editgate.workspace.objects import SUBMODULE
 
-MOST_CARRIED = 8_000_000
+MOST_STORED_BYTES = 8_000_000
 
 
 def shareable(files: Mapping[str, File | None]) -> dict[str, File | None]:
-    """Less credentials, and less eval sets: each case would hold all the cases before it."""
+    """The files without secrets, and without eval sets, which would nest all earlier cases."""
     return {
         path: redact_file(file)
         for path, file in files.items()
@@ -32,18 +32,18 @@ def shareable(files: Mapping[str, File | None]) -> dict[str, File | None]:
     }
 
 
-def carry(repo: Repository, outcome: Outcome, touched: Iterable[str]) -> tuple[Base, Tree]:
+def stored_base(repo: Repository, outcome: Outcome, touched: Iterable[str]) -> tuple[Base, Tree]:
     """The stored base, and the tree that it gives. `touched` are the files that a patch will quote.
 
-    It stands on a published commit or, where there is none, on nothing. Only a base that is too
-    large for that stands on the task's own commit, and lasts as long as that does.
+    It starts from a published commit or, where there is none, from an empty tree. A base that
+    is too large for that uses the task's own commit, and lasts only as long as that does.
     """
     if outcome.base is None:
         raise Unproven("too-large")
     whole = commit_tree(repo, outcome).with_files(outcome.base.change.after)
     quoted = {path: whole.read(path) for path in touched}
     nothing = repo.objects.write(b"tree", b"")
-    for commit in (_anchor(repo, outcome) or nothing, outcome.head):
+    for commit in (_published_ancestor(repo, outcome) or nothing, outcome.head):
         if commit == outcome.head and not _exists(repo, commit):
             break
         ground = repo.tree(commit)
@@ -61,12 +61,12 @@ def _within_limit(tree: Tree, paths: list[str]) -> dict[str, File | None] | None
         if not is_set(path, file := tree.read(path)):
             files[path] = file
             size += len(file.data) if file else 0
-        if size > MOST_CARRIED:
+        if size > MOST_STORED_BYTES:
             return None
     return files
 
 
-def _anchor(repo: Repository, outcome: Outcome) -> str | None:
+def _published_ancestor(repo: Repository, outcome: Outcome) -> str | None:
     """The published commit that is nearest to the task's."""
     if not (tip := published(repo)):
         return None

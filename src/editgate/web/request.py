@@ -1,4 +1,4 @@
-"""What a page is given: the site, and one person's request."""
+"""What a page's handler is given: the request, its form and the dashboard's shared state."""
 
 import math
 import secrets
@@ -65,23 +65,23 @@ class Page:
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     site: DashboardSite
-    request: Request
+    http: Request
     form: Mapping[str, str]
 
     @property
     def person(self) -> str | None:
         """Who decides. None: the user that runs the dashboard."""
-        return (self.request.scope.get("user") or "a person") if self.site.signs_in else None
+        return (self.http.scope.get("user") or "a person") if self.site.signs_in else None
 
     def text(self, name: str) -> str:
         """A part of the path, a field of the form, or a parameter of the query."""
-        given = {**self.request.query_params, **self.form, **self.request.path_params}
+        given = {**self.http.query_params, **self.form, **self.http.path_params}
         return str(given.get(name, ""))
 
-    def number(self, name: str, default: int = 0) -> int:
-        text = self.text(name).strip() or str(default)
+    def number(self, name: str) -> int:
+        text = self.text(name).strip() or "0"
         if not text.isdecimal() or len(text) > _MOST_DIGITS:
             raise UsageError(f"`{name}` is a whole number of at most {_MOST_DIGITS} digits.")
         return int(text)
@@ -98,18 +98,18 @@ class Visit:
         return Page(min(self.number("page") or 1, Page(1, size, total).last), size, total)
 
     def link(self, **changes: object) -> str:
-        """This page with other parameters, from its start."""
-        kept = {k: v for k, v in self.request.query_params.items() if k not in ("page", "done")}
-        return url(self.request.scope["path"], **kept | changes)
+        """This page's URL with changed parameters, and without the page number."""
+        kept = {k: v for k, v in self.http.query_params.items() if k not in ("page", "done")}
+        return url(self.http.scope["path"], **kept | changes)
 
     def render(self, template: str, **values: object) -> Response:
         waiting = figures.count_reviews(self.site.store, waiting=True)
-        return html(template, visit=self, site=self.site, waiting=waiting, **values)
+        return html(template, request=self, site=self.site, waiting=waiting, **values)
 
 
 @contextmanager
 def looking_up() -> Iterator[None]:
-    """Within it, a name that fits nothing is a missing page."""
+    """Turns a failed lookup by name into a 404."""
     try:
         yield
     except UsageError as error:
