@@ -292,7 +292,7 @@ def test_a_repeated_change_is_one_case_and_a_slow_base_is_none(repo, tmp_path, m
     commit(repo, {"a.py": "X = 1\n", "slow.py": "import time\n\ntime.sleep(600)\n"})
     again = commit(repo, {"a.py": "X = 2\n"})
     slow = commit(repo, {"slow.py": "X = 1\n", "tests/test_slow.py": checking("slow", "slow")})
-    monkeypatch.setattr(prove, "_LEAST_PATIENCE", 1)
+    monkeypatch.setattr(prove, "_LEAST_TIMEOUT", 1)
     monkeypatch.setattr(prove, "_SLOWER", 0)
     out = tmp_path / "set.jsonl"
     report = answer("cases", "mine", "--repo", repo, "--out", out, "--untested", "--max-commits", 4)
