@@ -8,4 +8,6 @@ LANGUAGES: dict[str, tuple[str, ...]] = {
     "python": ("python-compile", "ruff", "mypy", "pytest"),
     "node": ("tsc-syntax", "tsc", "eslint", "vitest", "jest"),
     "rust": ("cargo-check", "cargo-test"),
+    "go": ("go-syntax", "go-build", "go-vet", "go-test"),
+    "java": ("java-syntax", "maven-compile", "maven-test"),
 }

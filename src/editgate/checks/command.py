@@ -87,7 +87,7 @@ class _Command(Check):
         finally:
             written = _take_reports(context.scratch / name)
         output = ToolOutput(
-            spec, reports.ToolPaths(tree, places.root, spec.cwd), done.output, written
+            spec, tree, reports.ToolPaths(tree, places.root, spec.cwd), done.output, written
         )
         return _Run(done, output, self._fault(done, bool(written)))
 
@@ -123,6 +123,8 @@ class _Command(Check):
 class CommandAnalyser(_Command, Analyser):
     def scope(self, context: CheckContext) -> Sequence[str] | None:
         changed, tool = context.change.paths, self.tool
+        if tool.whole_program and context.depth == "static":
+            return []
         if any(matches(tool.settings, path) for path in changed):
             return None
         if "{files}" in tool.command:

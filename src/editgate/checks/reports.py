@@ -113,7 +113,7 @@ def junit(documents: Iterable[bytes], site: ToolPaths) -> Results:
             for case in root.iter("testcase"):
                 group, name = (site.clean(case.get(key, "")) for key in ("classname", "name"))
                 path = site.path(group) or site.path(case.get("file", ""))
-                result = _outcome(case, site, path)
+                result = junit_outcome(case, site, path)
                 if path and name == group and result.status == "failed":
                     broken[path] = result  # how vitest reports a file that does not load
                     continue
@@ -123,7 +123,7 @@ def junit(documents: Iterable[bytes], site: ToolPaths) -> Results:
     return Results(numbered(tests), broken)
 
 
-def _outcome(case: ElementTree.Element, site: ToolPaths, path: str | None) -> TestResult:
+def junit_outcome(case: ElementTree.Element, site: ToolPaths, path: str | None) -> TestResult:
     if faults := case.findall("failure") + case.findall("error"):
         result = site.failure(faults[0].get("message", ""), faults[0].text or "", path)
     else:

@@ -15,6 +15,7 @@ class ToolOutput:
     """What a run left behind."""
 
     spec: CheckSpec
+    tree: Tree
     site: ToolPaths
     text: str  # all that it printed
     reports: Sequence[bytes]
@@ -30,6 +31,7 @@ class Tool:
     results: Callable[[ToolOutput], Results] | None = None
     reads: tuple[str, ...] = ()  # patterns of the files that matter to it; empty for all
     settings: tuple[str, ...] = ()  # patterns of the files that can alter its view of all others
+    whole_program: bool = False  # not run at `static`: halfway through a task it need not build
     halfway: str = ""  # a regex for findings that a later edit of the task may well put right
     harmless: str = ""  # a regex for output that explains a failing exit which is no fault
     setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""  # shell code to run first

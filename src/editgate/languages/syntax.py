@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cache
 
@@ -39,6 +39,11 @@ class Assertion:
     subject: str = ""
     slack: float | None = None  # of a bound or a tolerance: more admits more
     line: int = field(default=0, compare=False)
+
+    def uncertain(self) -> "Assertion":
+        """The same, in a place that the test may never reach."""
+        text = f"maybe {self.text.removeprefix('maybe ')}"
+        return replace(self, text=text, strength=min(self.strength, Strength.TYPE))
 
 
 @dataclass(frozen=True)

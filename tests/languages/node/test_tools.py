@@ -5,7 +5,8 @@ import os
 import shutil
 
 import pytest
-from support.repos import ROOT, need, new_repo, replace, write
+from support.languages import install_node_modules
+from support.repos import new_repo, replace, write
 from support.sandbox import settings_for
 
 from editgate.change import File
@@ -13,7 +14,6 @@ from editgate.evals.replay import run_suites
 from editgate.gate import Gate
 from editgate.policy import Policy
 
-INSTALLED = ROOT / ".ci/node/node_modules"
 CORE, BUILT = "packages/core/index.ts", "packages/built/source.js"
 
 
@@ -67,18 +67,10 @@ WORKSPACE = {
 }
 
 
-def link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
-
-
 @pytest.fixture(scope="module")
 def workspace(tmp_path_factory):
-    need(INSTALLED.is_dir() and shutil.which("npm"), "npm, and `npm install` in .ci/node")
     repo = new_repo(tmp_path_factory.mktemp("typescript").resolve() / "repo", WORKSPACE)
-    shutil.copytree(INSTALLED, repo / "node_modules", symlinks=True, copy_function=link_or_copy)
+    install_node_modules(repo)
     (repo / "node_modules/@x").mkdir()
     for name in ("core", "built", "app"):
         (repo / "node_modules/@x" / name).symlink_to(f"../../packages/{name}")

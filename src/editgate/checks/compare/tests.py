@@ -66,10 +66,16 @@ class _Comparison:
         broken = {path: renames.get(path, path) for path in after.broken}
         if stale := [old for old in broken.values() if named(self.before.tests, old)]:
             self.before = replace(self.reruns.base_now(stale[0]), problem=self.before.problem)
-        found = [
-            self.suite.finding("test-collection", path, after.broken[path], "cannot be collected")
-            for path, old in broken.items()
+        # One error may keep all files of a package from building, and is told once.
+        new = {
+            id(after.broken[p]): p
+            for p, old in reversed(broken.items())
             if old not in self.before.broken
+        }
+        how = "cannot be collected"
+        found = [
+            self.suite.finding("test-collection", p, after.broken[p], how)
+            for p in reversed(new.values())
         ]
         whole = test_run.kind == "all" or test_run.in_order
         failed = after.having("failed")

@@ -41,7 +41,7 @@ class _Reader:
         for node in body:
             for found in self.statement(node, sure):
                 found = replace(found, line=found.line or node.lineno)
-                yield found if sure else _conditional(found)
+                yield found if sure else found.uncertain()
             if isinstance(node, ast.Return | ast.Continue | ast.Break):
                 return
             if isinstance(node, ast.If | ast.Try) and _may_leave(node):
@@ -79,7 +79,7 @@ class _Reader:
     def branches(self, node: ast.If, sure: bool) -> Iterator[Assertion]:
         both = [list(self.block(part, sure)) for part in (node.body, node.orelse)]
         for found in both[0] + both[1]:
-            yield found if all(both) or found.text == "fail()" else _conditional(found)
+            yield found if all(both) or found.text == "fail()" else found.uncertain()
 
     def within(self, node: ast.With | ast.AsyncWith, sure: bool) -> Iterator[Assertion]:
         managers = [item.context_expr for item in node.items]
@@ -184,11 +184,6 @@ def _number(node: ast.expr) -> float | None:
         case ast.UnaryOp(ast.USub(), ast.Constant(int(value) | float(value))):
             return -value
     return None
-
-
-def _conditional(found: Assertion) -> Assertion:
-    text = f"maybe {found.text.removeprefix('maybe ')}"
-    return replace(found, text=text, strength=min(found.strength, Strength.TYPE))
 
 
 def _may_leave(node: ast.If | ast.Try) -> bool:

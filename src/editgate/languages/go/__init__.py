@@ -1,0 +1,27 @@
+"""Go: the toolchain's own build, vet and test, for modules and workspaces."""
+
+from editgate.checks.toolchain import Toolchain
+from editgate.languages.base import FileRoles, Language
+from editgate.languages.go.modules import GO_MOD, detect
+from editgate.languages.go.syntax import GoSyntax
+from editgate.languages.go.testing import GoTest
+from editgate.languages.go.tools import TOOLS
+from editgate.sandbox.base import Places, View
+
+
+class _Roles(FileRoles):
+    tests = r"_test\.go$"
+    support = r"(^|/)test(utils?|helpers?)/[^/]*\.go$"
+    tooling = r"(^|/)_[^/]*/|(^|/)magefile\.go$"
+    lint_settings = r"(^|/)(\.golangci\.\w+|staticcheck\.conf)$"
+
+
+class _Toolchain(Toolchain):
+    def variables(self, view: View, places: Places) -> dict[str, str]:
+        offline = {} if self.policy.sandbox.network else {"GOPROXY": "off"}
+        return self.unless_set(offline | {"GOCACHE": str(places.scratch / "cache/go")})
+
+
+LANGUAGE = Language(
+    (".go",), detect, {**TOOLS, "go-test": GoTest}, (GO_MOD,), _Roles(), GoSyntax(), _Toolchain
+)

@@ -1,0 +1,80 @@
+"""A Go workspace, with the real toolchain."""
+
+import shutil
+
+import pytest
+from support.gate import codes
+from support.repos import need, new_repo, replace
+
+from editgate.change import File
+from editgate.evals.replay import run_suites
+from editgate.gate import Gate
+
+pytestmark = pytest.mark.slow
+
+LIBRARY, TESTS = "maths/maths.go", "app/app_test.go"
+WORKSPACE = {
+    "go.work": "go 1.18\n\nuse (\n\t./maths\n\t./app\n)\n",
+    "maths/go.mod": "module example.invalid/maths\n\ngo 1.18\n",
+    LIBRARY: "package maths\n\nfunc Sign(n int) int {\n\tif n < 0 { return -1 }\n\treturn 1\n}\n",
+    "app/go.mod": "module example.invalid/app\n\ngo 1.18\n",
+    "app/app.go": (
+        'package app\n\nimport "example.invalid/maths"\n\n'
+        "func Sign(n int) int { return maths.Sign(n) }\n"
+    ),
+    TESTS: """package app
+
+import "testing"
+
+func TestCrash(t *testing.T) { var none map[int]int; none[0] = 1 }
+
+func TestSign(t *testing.T) {
+\tfor name, row := range map[string][2]int{"below": {-4, -1}, "at zero": {0, 0}, "above": {4, 1}} {
+\t\tt.Run(name, func(t *testing.T) {
+\t\t\tif got := Sign(row[0]); got != row[1] {
+\t\t\t\tt.Errorf("got %d", got)
+\t\t\t}
+\t\t})
+\t}
+}
+""",
+}
+
+
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory):
+    need(shutil.which("go"), "Go")
+    with Gate(new_repo(tmp_path_factory.mktemp("go").resolve() / "repo", WORKSPACE)) as gate:
+        yield gate
+
+
+def test_a_subtest_of_another_module_is_blamed_behind_a_panic_and_an_old_failure(gate):
+    verdict = gate.check(replace(LIBRARY, "return -1", "return -2"))
+    assert [(f.test, f.line) for f in verdict.findings] == [(f"{TESTS}::TestSign[below]", 11)]
+    assert "cd app && go test" in verdict.feedback
+
+
+def test_a_consumer_that_no_longer_builds(gate):
+    verdict = gate.check(replace(LIBRARY, "n int)", "n, by int)"))
+    assert [(f.check, f.path, f.line) for f in verdict.findings] == [
+        ("go-build (app)", "app/app.go", 5)
+    ]
+
+
+def test_vet_rejects_what_builds(gate):
+    verdict = gate.check(replace(LIBRARY, "return 1", "n = n\n\treturn 1"))
+    assert codes(verdict) == ["lint"] and "self-assignment" in verdict.feedback
+
+
+def test_a_module_that_was_never_downloaded_is_nobodys_fault(gate):
+    manifest = WORKSPACE["maths/go.mod"] + "require example.invalid/far v1.0.0\n"
+    source = WORKSPACE[LIBRARY].replace("\n\n", '\nimport _ "example.invalid/far"\n', 1)
+    files = {"maths/go.mod": File(manifest.encode()), LIBRARY: File(source.encode())}
+    verdict = gate.check(tree=gate.repo.snapshot().with_files(files))
+    assert verdict.status == "error" and "go mod download" in verdict.feedback
+
+
+def test_tests_that_do_not_build_are_broken_files(gate):
+    broken = File((WORKSPACE[TESTS] + "var _ = missing\n").encode())
+    results = run_suites(gate, gate.repo.snapshot().with_files({TESTS: broken}))
+    assert not results.tests and "missing" in results.broken[TESTS].message
