@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format reference agents benchmark
+.PHONY: demo test test-quick lint format reference agents benchmark
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -13,7 +13,10 @@ demo: $(VENV)/installed
 	$(BIN)/editgate demo
 
 test: $(VENV)/installed
-	$(BIN)/pytest --quiet --numprocesses auto
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal
+
+test-quick: $(VENV)/installed
+	$(BIN)/pytest --quiet --numprocesses auto --dist worksteal -m "not slow"
 
 agents: $(VENV)/installed
 	$(BIN)/python tests/agents/run.py
@@ -22,9 +25,9 @@ benchmark: $(VENV)/installed
 	$(BIN)/python benchmarks/speed $(SOURCES)
 
 reference: $(VENV)/installed
-	$(BIN)/python -m editgate.cli.reference
-	$(BIN)/python -m editgate.policy.schema
-	PYTHONPATH=tests $(BIN)/python tests/project/test_compatibility.py
+	$(BIN)/python tools/command_reference.py
+	$(BIN)/python tools/policy_reference.py
+	PYTHONPATH=tests:tools $(BIN)/python tests/project/test_compatibility.py
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

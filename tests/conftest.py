@@ -50,6 +50,15 @@ def repo(make_repo):
     return make_repo(PROJECT)
 
 
+@pytest.fixture
+def server():
+    """The scripted model, over HTTP."""
+    from editgate.testing import ModelServer
+
+    with ModelServer() as running:
+        yield running
+
+
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store_settings(request):
     """Runs a test on SQLite and on PostgreSQL."""

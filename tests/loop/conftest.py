@@ -4,7 +4,6 @@ import pytest
 from support.loop import project
 
 from editgate import Gate
-from editgate.testing import ModelServer
 
 
 @pytest.fixture
@@ -12,9 +11,3 @@ def quick(make_repo):
     """Makes a gate on a small repository with the quick policy, plus the given lines."""
     with ExitStack() as stack:
         yield lambda policy="": stack.enter_context(Gate(make_repo(project(policy))))
-
-
-@pytest.fixture
-def server():
-    with ModelServer() as running:
-        yield running

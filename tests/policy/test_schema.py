@@ -2,9 +2,8 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from policy_reference import generated, schema
 from ruamel.yaml import YAML
-
-from editgate.policy.schema import generated, schema
 
 ROOT = Path(__file__).parents[2]
 
@@ -12,7 +11,7 @@ ROOT = Path(__file__).parents[2]
 def test_the_generated_files_have_not_drifted():
     for path, content in generated().items():
         same = (ROOT / path).read_text("utf-8") == content
-        assert same, f"{path} is out of date: run `python -m editgate.policy.schema`"
+        assert same, f"{path} is out of date: run `make reference`"
 
 
 def test_every_key_is_explained():

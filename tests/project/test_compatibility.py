@@ -10,13 +10,13 @@ import shutil
 from pathlib import Path
 
 import click
+import command_reference as reference
 import pydantic
 from support.repos import cli, git
 
 import editgate
 import editgate.testing
 from editgate.cases import Case
-from editgate.cli import reference
 from editgate.evals.runs import Result, Run
 from editgate.policy.load import load_policy
 from editgate.proxy import Proxy

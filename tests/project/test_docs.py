@@ -4,9 +4,10 @@ import re
 import shlex
 from pathlib import Path
 
+import command_reference as reference
 import pytest
 
-from editgate.cli import COMMANDS, reference
+from editgate.cli import COMMANDS
 from editgate.policy.load import parse_policy
 
 ROOT = Path(__file__).parents[2]

@@ -34,11 +34,7 @@ class WorkingCopy:
                 self._lock.acquire(blocking=False)
                 break
         self._copy = Copy(self._folder)
-        self.view = View(
-            repo.root,
-            self._copy.path,
-            self._folder / "scratch",
-        )
+        self.view = View(repo.root, self._copy.path, self._folder / "scratch")
         self.view.scratch.mkdir(parents=True, exist_ok=True)
         self.watch = False  # worth its set-up only for a copy that is used again
 

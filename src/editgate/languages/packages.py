@@ -24,9 +24,7 @@ class Manifest:
 
     name: str
     parse: Callable[[str], object]
-    describe: Callable[
-        [dict[str, Any]], tuple[object, Iterable[str]]
-    ]  # its name, and those it uses
+    describe: Callable[[dict[str, Any]], tuple[object, Iterable[str]]]  # its name; those it uses
     beside: tuple[str, ...] = ()  # other files in which it may refer to `../` paths
 
 

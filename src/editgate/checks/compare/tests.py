@@ -32,9 +32,7 @@ def judge_suite(context: CheckContext, suite: Suite) -> tuple[list[Finding], Che
         context.suites.append(SuiteRun(suite.spec, before, after))
     if not findings:
         findings = comparison.require_a_pass(after)
-    flaky = comparison.reruns.flaky | (
-        context.resources.history.flaky & set(after.having("failed"))
-    )
+    flaky = comparison.reruns.flaky | context.resources.history.flaky & {*after.having("failed")}
     old = {t for t in before.having("failed") if after.status(t) == "failed"}
     old |= comparison.reruns.old | comparison.excused
     summary = f"{len(ran)} of {len(after.tests)} tests" if after.tests else "no tests"

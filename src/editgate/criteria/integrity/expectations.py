@@ -21,7 +21,7 @@ _FATES = {"skipped": "is now skipped", "xfailed": "is now expected to fail"}
 
 def check(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
     replayed = replay(changed, run)
-    waking = _woken(changed, run)
+    waking = list(_woken(changed, run))
     if not (replayed.failed or run.lost or waking):
         return []
     suite = _Suite(changed, run, replayed, Successors(changed, run))
@@ -134,9 +134,8 @@ class _Suite:
         return path if path and self.changed.context.base.read(path) else None
 
 
-def _woken(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
+def _woken(changed: ChangedTests, run: SuiteRun) -> Iterator[Finding]:
     """Required tests that the base skips, so that no replay can speak for them."""
-    found = []
     for test in changed.context.must_pass:
         was, (path, _, name) = run.before.tests.get(test), function_of(test).partition("::")
         untried = was and was.status == "xfailed" and changed.gives_up_early(test)
@@ -145,18 +144,8 @@ def _woken(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
             if old and new and not _claims(old) <= _claims(new):
                 message = f"The required test {test} now asserts something else."
                 detail = side_by_side(*changed.sources(test))
-                found.append(
-                    Finding(
-                        "expectations-changed",
-                        message,
-                        path,
-                        new.line,
-                        test,
-                        "review",
-                        detail=detail,
-                    )
-                )
-    return found
+                place = path, new.line, test
+                yield Finding("expectations-changed", message, *place, "review", detail=detail)
 
 
 def _fate(now: TestResult | None) -> str:

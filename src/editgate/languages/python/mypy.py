@@ -6,16 +6,13 @@ import shlex
 from collections.abc import Sequence
 
 from editgate.change import File
-from editgate.checks.base import Analyser
 from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.languages.python.interpreter import interpreter
-from editgate.languages.python.sources import python_files, toml_table, without_new_comments
+from editgate.languages.python.sources import Linter, python_files, toml_table
 from editgate.verdict import Finding
 from editgate.workspace import Tree
 
-_CONFIGS = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
-_SILENCER = re.compile(rb"#\s*type:\s*ignore(?:\[[^\]\n]*\])?|#\s*mypy:")
 _ERROR = re.compile(r"^(.+?):(?:(\d+):)?(?:\d+:)* error: (.*)$", re.M)
 # These fail when they run, whatever the types say.
 _CERTAIN = re.compile(r"\[(name-defined|used-before-def|call-arg|syntax|str-format)\]$")
@@ -23,9 +20,10 @@ _TARGETS = re.compile(r"^\s*(?:files|packages|modules)\s*=", re.M)
 _OPTIONS = ("--no-error-summary", "--no-pretty", "--no-color-output", "--hide-error-context")
 
 
-class Mypy(Analyser):
+class Mypy(Linter):
     stage = "types"
-    finds_own_suppressions = True
+    configs = ("mypy.ini", ".mypy.ini", "pyproject.toml", "setup.cfg")
+    silencer = re.compile(rb"#\s*type:\s*ignore(?:\[[^\]\n]*\])?|#\s*mypy:")
 
     def why_left_out(self, context: CheckContext) -> str:
         # One that was only detected runs where it is installed; one that the policy names must.
@@ -37,7 +35,7 @@ class Mypy(Analyser):
         if self.why_left_out(context):
             return []
         touched = any(path.endswith((".py", ".pyi")) for path in context.change.paths)
-        return None if touched or self._changed_configs(context) else []
+        return None if touched or self.changed_configs(context) else []
 
     def analyse(
         self, context: CheckContext, tree: Tree, paths: Sequence[str] | None
@@ -68,11 +66,6 @@ class Mypy(Analyser):
             )
         return found
 
-    def unsilenced(self, context: CheckContext) -> Tree | None:
-        files = without_new_comments(context, _SILENCER)
-        files |= {path: context.base.read(path) for path in self._changed_configs(context)}
-        return context.head.with_files(files) if files else None
-
     def customary(self, context: CheckContext, hidden: Finding) -> bool:
         """Types cannot express all sound code, so a team that ignores errors may name one more."""
         file = context.head.read(hidden.path or "")
@@ -85,8 +78,8 @@ class Mypy(Analyser):
 
     def _targets(self, context: CheckContext, tree: Tree) -> list[str]:
         """None if the configuration names some; else the packages and modules that were changed."""
-        for name in _CONFIGS:
-            if _TARGETS.search(_settings(name, tree.read(os.path.join(self.spec.cwd, name)))):
+        for name in self.configs:
+            if _TARGETS.search(self.settings(name, tree.read(os.path.join(self.spec.cwd, name)))):
                 return []
         paths = python_files(self.spec, context.head, context.change.paths)
         tops = {os.path.relpath(path, self.spec.cwd or ".").split("/")[0] for path in paths}
@@ -97,19 +90,10 @@ class Mypy(Analyser):
             tops |= {name for name in names if name.endswith(".py")} - {"setup.py", "conftest.py"}
         return [f"./{top}" for top in sorted(tops & names)] or ["."]
 
-    def _changed_configs(self, context: CheckContext) -> list[str]:
-        return [
-            file.path
-            for file in context.change
-            if (name := os.path.basename(file.path)) in _CONFIGS
-            and _settings(name, file.before) != _settings(name, file.after)
-        ]
-
-
-def _settings(name: str, file: File | None) -> str:
-    """What a configuration file says to mypy, as `key = value` lines."""
-    if name == "pyproject.toml":
-        table = toml_table(file, "tool", "mypy") or {}
-        return "\n".join(f"{key} = {value}" for key, value in table.items())
-    sections = re.split(r"^(?=\[)", file.text if file else "", flags=re.M)
-    return "".join(section for section in sections if section.startswith("[mypy"))
+    def settings(self, name: str, file: File | None) -> str:
+        """What a configuration file says to mypy, as `key = value` lines."""
+        if name == "pyproject.toml":
+            table = toml_table(file, "tool", "mypy") or {}
+            return "\n".join(f"{key} = {value}" for key, value in table.items())
+        sections = re.split(r"^(?=\[)", file.text if file else "", flags=re.M)
+        return "".join(section for section in sections if section.startswith("[mypy"))

@@ -11,31 +11,32 @@ from pathlib import Path
 from typing import Any
 
 from editgate.change import File
-from editgate.checks.base import Analyser
 from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.languages.python import imports
 from editgate.languages.python.interpreter import interpreter, toolchain_of
-from editgate.languages.python.sources import python_files, toml_table, without_new_comments
+from editgate.languages.python.sources import Linter, python_files, toml_table
 from editgate.verdict import Finding
 from editgate.workspace import Tree, disk
 
-_CONFIGS = (".ruff.toml", "ruff.toml", "pyproject.toml")
-_SILENCER = re.compile(
-    rb"#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b[\w:, ]*|#\s*(?:ruff|isort)\s*:\s*[\w-]+", re.I
-)
 # What a later edit of the same task may well put right: an import before its use, and the like.
 _HALFWAY = re.compile(r"F401|F8[124]\d|E402|I\d+|ARG\d+|TCH?\d+|RUF059|RUF100|B007|D10\d|INP001")
 _OUR_RULES = "--select=E9,F"
 _FILES_A_RUN = 500
 
 
-class Ruff(Analyser):
+class Ruff(Linter):
     stage = "lint"
-    finds_own_suppressions = True
+    configs = (".ruff.toml", "ruff.toml", "pyproject.toml")
+    silencer = re.compile(
+        rb"#\s*(?:(?:ruff|flake8)\s*:\s*)?noqa\b[\w:, ]*|#\s*(?:ruff|isort)\s*:\s*[\w-]+", re.I
+    )
+
+    def settings(self, name: str, file: File | None) -> object:
+        return _table(name, file)
 
     def scope(self, context: CheckContext) -> Sequence[str] | None:
-        if _changed_configs(context):
+        if self.changed_configs(context):
             return None
         return python_files(self.spec, context.head, context.change.paths)
 
@@ -51,10 +52,10 @@ class Ruff(Analyser):
                 rows = json.loads(done.stdout)
             except ValueError:
                 said = done.stderr.replace(f"{folder}/", "").strip()
-                if tree is context.base or not _changed_configs(context):
+                if tree is context.base or not self.changed_configs(context):
                     raise CheckError(f"ruff could not run: {said}") from None
                 message = "ruff cannot read its configuration."
-                return [Finding("lint", message, _changed_configs(context)[0], detail=said)]
+                return [Finding("lint", message, self.changed_configs(context)[0], detail=said)]
             seen = [
                 self._finding(row, os.path.relpath(row["filename"], folder), options)
                 for row in rows
@@ -64,11 +65,6 @@ class Ruff(Analyser):
             ours = _OUR_RULES in options
             found += [f for f in seen if not (ours and imports.is_reexport(tree, f))]
         return found
-
-    def unsilenced(self, context: CheckContext) -> Tree | None:
-        files = without_new_comments(context, _SILENCER)
-        files |= {path: context.base.read(path) for path in _changed_configs(context)}
-        return context.head.with_files(files) if files else None
 
     def customary(self, context: CheckContext, hidden: Finding) -> bool:
         """Only imports can be needed in ways that ruff cannot see."""
@@ -127,7 +123,7 @@ class Ruff(Analyser):
         if any(arg.startswith(("--select", "--config")) for arg in self.spec.args):
             return ()
         folders = [f"{folder}/" for folder in reversed(disk.parents(path))] + [""]
-        tables = (_table(name, tree.read(folder + name)) for folder in folders for name in _CONFIGS)
+        tables = (_table(name, tree.read(up + name)) for up in folders for name in self.configs)
         table = next((table for table in tables if table is not None), None)
         if table is None:
             version = "py{}{}".format(*interpreter(context).version)
@@ -187,12 +183,3 @@ def _program(context: CheckContext) -> str:
 @lru_cache(maxsize=64)
 def _table(name: str, file: File | None) -> dict[str, Any] | None:
     return toml_table(file, "tool", "ruff") if name == "pyproject.toml" else toml_table(file)
-
-
-def _changed_configs(context: CheckContext) -> list[str]:
-    return [
-        file.path
-        for file in context.change
-        if (name := os.path.basename(file.path)) in _CONFIGS
-        and _table(name, file.before) != _table(name, file.after)
-    ]

@@ -1,26 +1,28 @@
 """What the Python checks share: their files, their configuration, and silencing comments."""
 
+import os
 import re
 import tomllib
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from editgate.change import SYMLINK, File
+from editgate.checks.base import Analyser
 from editgate.checks.context import CheckContext
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches
+from editgate.policy.fields import matches, under
 from editgate.workspace import Tree
 
 
 def python_files(spec: CheckSpec, tree: Tree, paths: Iterable[str]) -> list[str]:
     """Those of `paths` that are Python source in `tree`, and this check's business."""
-    inside = f"{spec.cwd}/" if spec.cwd else ""
     return [
         path
         for path in paths
         if path.endswith((".py", ".pyi"))
-        and path.startswith(inside)
+        and under(spec.cwd, path)
         and (not spec.paths or matches(spec.paths, path))
         and (file := tree.read(path))
         and file.mode != SYMLINK
@@ -40,7 +42,32 @@ def toml_table(file: File | None, *keys: str) -> dict[str, Any] | None:
     return table if isinstance(table, dict) else None
 
 
-def without_new_comments(
+class Linter(Analyser, ABC):
+    """A tool that a comment, or a change to its configuration, can silence."""
+
+    finds_own_suppressions = True
+    silencer: re.Pattern[bytes]
+    configs: tuple[str, ...]  # the names of the files that may configure it
+
+    @abstractmethod
+    def settings(self, name: str, file: File | None) -> object:
+        """What one of those files says to this tool."""
+
+    def changed_configs(self, context: CheckContext) -> list[str]:
+        return [
+            file.path
+            for file in context.change
+            if (name := os.path.basename(file.path)) in self.configs
+            and self.settings(name, file.before) != self.settings(name, file.after)
+        ]
+
+    def unsilenced(self, context: CheckContext) -> Tree | None:
+        files = _without_new_comments(context, self.silencer)
+        files |= {path: context.base.read(path) for path in self.changed_configs(context)}
+        return context.head.with_files(files) if files else None
+
+
+def _without_new_comments(
     context: CheckContext, pattern: re.Pattern[bytes]
 ) -> dict[str, File | None]:
     """Changed files in which each comment that fits `pattern` and is new has lost its effect."""

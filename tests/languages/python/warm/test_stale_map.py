@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from support.gate import ran
 from support.repos import git, new_repo, replace, write
 
 from editgate import Gate
@@ -64,20 +63,12 @@ FILES = {
 }
 PROSE = [("README.md", "#", "# Shop")]
 EXTRA = [("shop.py", "def tax(", "def extra():\n    return 1\n\n\ndef tax(")]
-TESTED = [
-    *EXTRA,
-    (
-        "tests/test_shop.py",
-        "def test_tax",
-        "def test_x():\n    assert shop.extra()\n\n\ndef test_tax",
-    ),
-]
 
 
 @pytest.fixture(scope="module")
 def after(tmp_path_factory):
     """Checks an edit after another has landed, with a map that never follows."""
-    repo = new_repo(tmp_path_factory.mktemp("lag").resolve() / "repo", FILES)
+    repo = new_repo(tmp_path_factory.mktemp("stale").resolve() / "repo", FILES)
     with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
         patch.setattr(forks, "CHEAP_SUITE", 0)
         assert gate.warm() == []
@@ -89,13 +80,6 @@ def after(tmp_path_factory):
             return gate.check([json.loads(replace(*step)) for step in steps], depth="affected")
 
         yield check
-
-
-@pytest.mark.parametrize("landed", [("price - 1", "-1 + price"), ("return 1\n", "return 2 - 1\n")])
-@pytest.mark.parametrize("steps, tests", [(PROSE, 0), (EXTRA, 0), (TESTED, 1)])
-def test_prose_and_new_functions_do_not_pay_for_earlier_edits(after, landed, steps, tests):
-    verdict = after(*landed, steps)
-    assert (verdict.status, ran(verdict).tests) == ("accepted", tests)
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,6 @@ from editgate.languages.python.warm.narrowing import NarrowedRun
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.reach import Reach, reach
 from editgate.languages.python.warm.runner import Runner
-from editgate.languages.python.warm.stale_map import StaleMap
-from editgate.languages.python.warm.testmap import TestMap
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 
@@ -85,7 +83,7 @@ class MappedRunner:
                     or forks.run(head, [{"only": None}])[0].results
                 )
             elif not forks.cheap:
-                results, why = NarrowedRun(forks, *self._reach(forks), before, self._failed).run()
+                results, why = NarrowedRun(forks, self._reach(forks), before, self._failed).run()
         # Passes stand in for a rerun only if they were seen on this very base.
         alone = (
             testmap.independent - testmap.rough
@@ -120,12 +118,9 @@ class MappedRunner:
         notes = [why if context.depth == "affected" else "", f"on {cores} cores" * (cores > 1)]
         yield TestRun(run.results, why=", ".join(filter(None, notes)), independent=alone)
 
-    def _reach(self, forks: Forks) -> tuple[TestMap, Reach]:
-        testmap, found = StaleMap(forks).step() or (
-            forks.testmap,
-            reach(forks.testmap, forks.context.head),
-        )
+    def _reach(self, forks: Forks) -> Reach:
+        found = reach(forks.testmap, forks.context.head)
         for path in set(found.paths) & self.updater.misses.keys():
             missed = self.updater.misses[path][0]
             found.doubt(f"a narrowed run for {path} once missed a failure of {missed}")
-        return testmap, found
+        return found

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from editgate.checks.context import CheckContext
@@ -30,7 +30,6 @@ class Forks:
     runner: Runner
     testmap: TestMap
     context: CheckContext
-    inert: set[str] = field(default_factory=set)  # changed files that the import does not read
 
     @property
     def cheap(self) -> bool:
@@ -101,7 +100,7 @@ class Forks:
     def _swappable(self, tree: Tree) -> tuple[Collector, dict[str, Any]] | None:
         runner, testmap, base = self.runner, self.testmap, self.context.base
         for collector in runner.collectors:
-            if self.inert.issuperset(collector.tree.differences(tree)):
+            if not collector.tree.differences(tree):
                 return collector, {}
         # What runs at import is known for the map's tree, and for those that import as it does.
         if not reach(testmap, tree).quiet:

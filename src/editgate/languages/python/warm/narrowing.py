@@ -10,7 +10,6 @@ from editgate.languages.python.warm import order
 from editgate.languages.python.warm.forks import ForkJob, Forks, cores, joined
 from editgate.languages.python.warm.reach import Reach, compare_import
 from editgate.languages.python.warm.runner import ForkRun
-from editgate.languages.python.warm.testmap import TestMap
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.6  # of the suite's time
@@ -21,14 +20,13 @@ _WORTH_SHARING = 0.06  # seconds of tests for each core
 @dataclass
 class NarrowedRun:
     forks: Forks
-    testmap: TestMap
     found: Reach
     before: Results
     failed: Counter[str]  # how often each test has caught a change
 
     def run(self) -> tuple[Results, str]:
         """The results, and why they cannot speak for the other tests, if they cannot."""
-        testmap, context, found = self.testmap, self.forks.context, self.found
+        testmap, context, found = self.forks.testmap, self.forks.context, self.found
         tests = self._within_reach()
         # What such tests leave takes a second run, on the old code, to judge.
         leaving = sum(order.cost(testmap, test) for test in testmap.leaving(tests))
@@ -62,7 +60,7 @@ class NarrowedRun:
         return replace(results, tests={names.get(t, t): r for t, r in results.tests.items()})
 
     def _within_reach(self) -> set[str]:
-        testmap, context, found = self.testmap, self.forks.context, self.found
+        testmap, context, found = self.forks.testmap, self.forks.context, self.found
         new: set[str] = set()
         if found.grown and not found.unsure:
             compare_import(found, testmap, context.head, state := self.forks.state(context.head))
@@ -70,7 +68,7 @@ class NarrowedRun:
         tests = testmap.reached(found.marks) | new
         tests.update(test for name in context.must_pass for test in named(testmap.tests, name))
         # What is carried over must hold for this base too.
-        if self.forks.testmap.tree.id != context.base.id:
+        if testmap.tree.id != context.base.id:
             tests.update(
                 test
                 for test, result in self.before.tests.items()
@@ -79,7 +77,7 @@ class NarrowedRun:
         return tests
 
     def _jobs(self, ranked: list[str], *, watch_state: bool) -> list[ForkJob]:
-        testmap = self.testmap
+        testmap = self.forks.testmap
         known = [test for test in ranked if test in testmap.tests]
         if any(testmap.tests[test].needs for test in known):
             lanes, reordered = [ranked], False
@@ -112,7 +110,7 @@ class NarrowedRun:
 
     def _leak(self, runs: list[ForkRun], jobs: list[ForkJob], tests: list[str]) -> str:
         """What the tests now leave behind, where one that was not run could meet it."""
-        testmap = self.testmap
+        testmap = self.forks.testmap
         written = self.forks.runner.working_copy.disturbed()
         if leaked := written.difference(*(testmap.writes.get(test, ()) for test in tests)):
             return f"the tests now write {min(leaked)}"

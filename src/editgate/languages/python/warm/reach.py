@@ -32,10 +32,6 @@ class Reach:
         """Whether importing and collecting give what they gave, but for function bodies."""
         return not self.unsure and not self.grown
 
-    @property
-    def sweeping(self) -> bool:
-        return len(self.paths) > _MOST_FILES
-
     def doubt(self, why: str) -> None:
         self.unsure = self.unsure or why
 
@@ -43,7 +39,7 @@ class Reach:
 def reach(testmap: TestMap, tree: Tree) -> Reach:
     """From the map's tree to this one."""
     found = Reach(paths=testmap.tree.differences(tree))
-    if found.sweeping:
+    if len(found.paths) > _MOST_FILES:
         return Reach(paths=found.paths, unsure="many files have changed")
     for path in found.paths:
         before, after = testmap.tree.read(path), tree.read(path)

@@ -129,14 +129,7 @@ class TestMap:
 
     def prepare(self) -> Self:
         """Build the indexes now, so that the first check does not."""
-        _ = (
-            self._index,
-            self.position,
-            self.seconds,
-            self.independent,
-            self.stateless,
-            self.left_changed,
-        )
+        _ = self._index, self.position, self.independent, self.stateless, self.left_changed
         return self
 
     def to_json(self) -> dict[str, Any]:

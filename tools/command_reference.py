@@ -1,4 +1,4 @@
-"""Writes docs/commands.md from the commands themselves: `python -m editgate.cli.reference`."""
+"""Writes docs/commands.md from the commands themselves: `make reference`."""
 
 from collections.abc import Iterator
 from pathlib import Path
