@@ -1,4 +1,4 @@
-"""What all three sandboxes must do, and what the two with mounts must hide."""
+"""What every sandbox must do, and what all but the plain process must keep a command from."""
 
 import json
 import os
@@ -13,14 +13,24 @@ from dataclasses import replace
 
 import pytest
 from support.repos import git, write
-from support.sandbox import INTERPRETER, KINDS, engine, eventually, nap, napping, settings_for
+from support.sandbox import (
+    CONFINED,
+    INTERPRETER,
+    KINDS,
+    engine,
+    eventually,
+    nap,
+    napping,
+    settings_for,
+)
 
 from editgate.policy.sandbox import SandboxSettings
 from editgate.sandbox import open_sandbox
 from editgate.sandbox.base import Command, View
 from editgate.sandbox.watch import KEPT_OUTPUT
 
-isolating = pytest.mark.parametrize("box", KINDS[1:], indirect=True)
+confining = pytest.mark.parametrize("box", CONFINED, indirect=True)
+mounting = pytest.mark.parametrize("box", CONFINED[1:], indirect=True)
 LIMITS = {"memory": "150MB", "processes": 24}
 
 
@@ -251,45 +261,79 @@ def test_nothing_outlives_a_killed_editgate(box):
         eventually(lambda: f"/{victim.pid}'" not in str([row["Labels"] for row in rows()]))
 
 
-@isolating
+@mounting
 def test_the_copy_stands_in_for_the_repository(box):
     assert box.places.root == box.view.repo
     assert box.run("cat", box.view.repo / "sub/file").output == "copied"
     assert box.run("ls", box.view.repo / "original").code != 0
 
 
-@isolating
+@confining
 def test_nothing_else_is_writable(box):
-    targets = [box.places.shared / "deps/new", INTERPRETER[0] / "new", "/new"]
-    for target in targets:
-        assert "Read-only" in box.run("touch", target).output
+    original = box.view.repo / "original"
+    for target in (box.places.shared / "deps/new", INTERPRETER[0] / "new", "/new"):
+        assert box.run("touch", target).code != 0
+    box.sh('echo spoilt > "$1"; rm "$1"', original)
+    assert original.read_text() == ""
 
 
-@isolating
-def test_other_files_are_hidden(reopen, tmp_path, monkeypatch):
-    home = tmp_path / "home"
-    write(home, {"notes": "private"})
+@confining
+def test_the_home_folder_can_be_neither_read_nor_harmed(reopen, tmp_path, monkeypatch):
+    write(home := tmp_path / "home", {"notes": "private"})
     monkeypatch.setenv("HOME", str(home))
-    assert "No such file" in reopen().run("cat", home / "notes").output
+    box, notes = reopen(), home / "notes"
+    assert "private" not in box.run("cat", notes).output
+    box.sh('echo >> "$1"; mv "$1" moved; rm -rf "$2"', notes, home)
+    box.python(f"import os; os.truncate({str(notes)!r}, 0)")
+    assert notes.read_text() == "private"
 
 
-@isolating
+@confining
+def test_files_move_between_its_own_folders(box):
+    assert (
+        box.python("import os; os.mkdir('d'); os.rename('d', 'sub/d'); os.rmdir('sub/d')").code == 0
+    )
+
+
+@confining
+def test_its_own_server_answers(box):
+    inward = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
+    assert box.python(f"import socket; {inward}").code == 0
+
+
+@pytest.mark.parametrize("box", ["landlock", "bubblewrap"], indirect=True)
+def test_a_service_of_the_host_answers_only_if_the_policy_says(box, reopen):
+    with socket.socket() as server:
+        # A service's port lies below those that the kernel hands out.
+        next(port for port in range(20000, 21000) if binds(server, port))
+        server.listen()
+        call = f"import socket; socket.create_connection({server.getsockname()})"
+        assert (box.python(call).code, reopen(network=True).python(call).code) == (1, 0)
+
+
+def binds(server, port):
+    try:
+        server.bind(("127.0.0.1", port))
+    except OSError:
+        return False
+    return True
+
+
+@mounting
 def test_has_no_capabilities(box):
     status = box.run("cat", "/proc/self/status").output
     assert "CapEff:\t0000000000000000" in status
     assert "NoNewPrivs:\t1" in status
 
 
-@isolating
+@mounting
 def test_has_a_loopback_of_its_own(box):
     with socket.create_server(("127.0.0.1", 0)) as server:
         outward = box.python(f"import socket; socket.create_connection({server.getsockname()})")
     assert "ConnectionRefusedError" in outward.output
-    inward = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
-    assert box.python(f"import socket; {inward}").code == 0
 
 
-@isolating
+@mounting
 def test_tools_are_seen_through_links_and_inside_the_repository(reopen, tmp_path):
     write(tmp_path, {"store/v1/tool": "1", "data/table": "2"})
     (tmp_path / "store/current").symlink_to("v1")
@@ -302,6 +346,6 @@ def test_tools_are_seen_through_links_and_inside_the_repository(reopen, tmp_path
         assert box.run("cat", *files, view=replace(box.view, tools=tools)).output == "123copied"
 
 
-@isolating
+@mounting
 def test_its_folders_cannot_be_swapped_for_links(box):
     assert box.sh('mv "$1/tmp" "$1/old"', box.places.scratch).code != 0

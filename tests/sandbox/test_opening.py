@@ -10,7 +10,7 @@ from support.sandbox import IMAGE, engine, settings_for
 
 from editgate.errors import CheckError
 from editgate.policy.sandbox import SandboxSettings
-from editgate.sandbox import open_sandbox, reaper
+from editgate.sandbox import landlock, open_sandbox, reaper, seatbelt
 from editgate.sandbox.base import Command, View
 
 
@@ -35,13 +35,25 @@ def test_auto_takes_the_strongest_there_is(run, tmp_path, monkeypatch):
     assert run({}, ":")[0].startswith("bubblewrap:")
     assert run(settings_for("docker") | {"kind": "auto"}, ":")[0].startswith("docker:")
     monkeypatch.setenv("PATH", str(tmp_path))
+    assert run({}, ":")[0].startswith(settings_for("landlock")["kind"])
+
+
+def test_where_nothing_confines_it_takes_a_persons_word(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("EDITGATE_SANDBOX")
+    for kind in (landlock, seatbelt):
+        monkeypatch.setattr(kind, "usable", lambda: False)
+    with pytest.raises(CheckError, match="sudo apt install bubblewrap"):
+        run({}, ":")
+    assert run({"kind": "process"}, ":")[0].startswith("process:")
+    monkeypatch.setenv("EDITGATE_SANDBOX", "process")
     assert run({}, ":")[0].startswith("process:")
 
 
 def test_one_that_is_named_and_missing_is_an_error(run, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
-    with pytest.raises(CheckError, match="install the `bubblewrap` package"):
+    with pytest.raises(CheckError, match="apt install bubblewrap"):
         run({"kind": "bubblewrap"}, ":")
     with pytest.raises(CheckError, match="Docker does not answer"):
         run({"image": IMAGE}, ":")

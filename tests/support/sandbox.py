@@ -1,4 +1,4 @@
-"""Opens each of the three sandboxes for real."""
+"""Opens each kind of sandbox for real."""
 
 import functools
 import io
@@ -10,10 +10,13 @@ from pathlib import Path
 
 import psutil
 
+from editgate.sandbox import landlock
 from editgate.sandbox.bubblewrap import why_unusable
 from support.repos import need
 
-KINDS = ("process", "bubblewrap", "docker")
+# Each of the other two kinds exists on one system only.
+CONFINED = ("seatbelt" if sys.platform == "darwin" else "landlock", "bubblewrap", "docker")
+KINDS = ("process", *CONFINED)
 IMAGE = "editgate-tests:skeleton"
 INTERPRETER = (Path(sys.prefix), Path(sys.base_prefix))
 
@@ -52,6 +55,8 @@ def settings_for(kind, **more):
     """The policy's `sandbox` section for this kind, or a skip where the machine lacks it."""
     if kind == "bubblewrap":
         need(not why_unusable(), "bubblewrap")
+    if kind == "landlock":
+        need(landlock.usable(), "Linux 6.7 with Landlock")
     if kind == "docker":
         engine()
         more |= {"image": IMAGE, "read": ["/usr", *more.get("read", ())]}

@@ -26,7 +26,7 @@ class WorkingCopy:
         """Takes the first copy that no other check, in any process, is using."""
         self._repo, self._settings, self._sandbox = repo, policy.sandbox, sandbox
         self._toolchains = toolchains
-        copies = storage.copies(repo.own_state, mounted=sandbox.name != "process")
+        copies = storage.copies(repo.own_state, mounted=sandbox.mounts)
         for self._number in itertools.count():
             self._folder = copies / f"{sandbox.name}-{self._number}"
             self._lock = FileLock(f"{self._folder}.lock", thread_local=False)

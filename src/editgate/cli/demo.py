@@ -16,6 +16,7 @@ from editgate.demo import bill
 from editgate.errors import UsageError
 from editgate.gate import Gate
 from editgate.loop import Decision, Turn, run
+from editgate.sandbox import allow_process
 
 _PAUSE = 1.5
 _REAL = "The repository, the checks and the verdicts are real."
@@ -48,6 +49,7 @@ def command(keep: Path | None, fast: bool, dashboard: bool, port: int, as_json: 
         raise UsageError("--dashboard serves pages, so it does not go with --json.")
     if port and not dashboard:
         raise UsageError("--port goes with --dashboard.")
+    allow_process()  # all that the demo runs is editgate's own code
     with ExitStack() as stack:
         root = keep or Path(stack.enter_context(tempfile.TemporaryDirectory()), "shop")
         if dashboard:

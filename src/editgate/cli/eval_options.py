@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from editgate.cli.options import stacked
+from editgate.sandbox import allow_process
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -17,7 +18,11 @@ days_option = click.option(
     "--days", type=click.IntRange(1, 100_000), metavar="N", help="Only tasks of the last N days."
 )
 allow_process_option = click.option(
-    "--allow-process", is_flag=True, help="Run generated code with no sandbox."
+    "--allow-process",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda _context, _option, given: allow_process() if given else None,
+    help="Where no sandbox works, run generated code without one.",
 )
 choice_options = stacked(
     click.option("--id", "ids", multiple=True, metavar="CASE", help="Only this case."),

@@ -106,7 +106,7 @@ def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
     name = given["resume"] or given["name"] or new_id()
     goes_on = f"Add `--resume {name}` to the same command to go on."
     gate = {key: given[key] for key in ("policy", "python", "timeout")}
-    how = {key: given[key] for key in ("jobs", "max_cost", "scheduler", "allow_process")}
+    how = {key: given[key] for key in ("jobs", "max_cost", "scheduler")}
     with replaying(home_for(repo, cases), goes_on, **gate) as (replayer, show):
         variant = _variant(given, replayer.policy.retry.attempts)
         baseline = [Runs(replayer.repo.state).open(given["baseline"])] if given["baseline"] else []

@@ -44,6 +44,8 @@ def print_task(outcome: Outcome, full: bool = False) -> None:
     click.echo(plain(outcome.instruction.strip()) + "\n")
     for attempt in outcome.attempts:
         _print_attempt(attempt, full)
+    for one in outcome.decisions:
+        say(f"{when(one.at)}: {one.person} {one.state} attempt {one.attempt}. {one.note}".strip())
     print_ending(outcome)
 
 

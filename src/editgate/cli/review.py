@@ -85,21 +85,23 @@ def show(name: str, as_json: bool, **flags: Any) -> None:
 @command.command()
 @_name
 @click.option("--override", is_flag=True, help="Land a rejected change that awaits no review.")
+@click.option("--here", is_flag=True, help="Land on this branch, though it was made on another.")
 @click.option("--digest", metavar="HEX", help="Refuse unless the diff has this digest.")
 @_note
 @options.gate_options
 @options.json_option
-def approve(
-    name: str, override: bool, digest: str | None, note: str, as_json: bool, **flags: Any
-) -> None:
-    """Land a review's exact diff. If the tree has moved, it is checked again first."""
+def approve(name: str, as_json: bool, **flags: Any) -> None:
+    """Land a review's exact diff. If the tree has moved, it is merged and checked again first."""
+    how = {key: flags.pop(key) for key in ("override", "here", "digest", "note")}
     with Gate(**flags) as gate, progress() as gate.progress:
-        settled = reviews.approve(gate, name, override=override, digest=digest, note=note)
+        settled = reviews.approve(gate, name, **how)
     landed = settled.review.state == "approved"
     if as_json:
-        print_json(settled.outcome.to_json() | {"review": settled.review.to_json()})
+        more = {"review": settled.review.to_json(), "merged": settled.merged}
+        print_json(settled.outcome.to_json() | more)
     elif landed:
-        again = " It was checked again first." * bool(settled.recheck)
+        again = f" Your edits to {listed(settled.merged, 5)} were merged." * bool(settled.merged)
+        again += " It was checked again first." * bool(settled.recheck)
         say(f"Approved, and landed: {listed(settled.review.change.paths, 5)}.{again}")
     elif settled.recheck:
         print_verdict(settled.recheck)

@@ -127,7 +127,7 @@ def try_(name: str, path: Path, as_json: bool, **given: Any) -> None:
         agent=agent.name, command=agent.command, base_url=agent.base_url, samples=given["samples"]
     )
     cases = sets.select(sets.read_set(path))
-    how = {key: given[key] for key in ("jobs", "max_cost", "allow_process")}
+    how = {key: given[key] for key in ("jobs", "max_cost")}
     with _advised(given) as (repo, advised):
         proposal = advised.find(name)
         if proposal.criterion:

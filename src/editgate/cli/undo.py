@@ -34,9 +34,10 @@ def command(task: str | None, redo: bool, repo: Path, policy: Path | None, as_js
     if as_json:
         print_json({"task": outcome.id, "undone": not redo, "files": written.paths})
     elif not written:
-        click.echo(f"Task {outcome.id} has nothing to {'redo' if redo else 'undo'}.")
+        click.echo(f"Task {outcome.id} has nothing to {'redo' if redo else 'undo'} here.")
     else:
         done = f"{'Redid' if redo else 'Undid'} {outcome.id} ({headline(outcome.instruction)})"
         say(f"{done}: {listed(written.paths, 5)}")
         if not redo:
+            say(outcome.message)
             click.echo(f"`editgate undo --redo {outcome.id}` puts it back.")

@@ -139,7 +139,7 @@ def fill(gate: Gate, python: str, say: Callable[[str], None]) -> None:
     with Replayer(gate.repo.root, python=python) as replayer:
         for model in (SMALL, LARGE):
             # The code that runs is the script's own, so it needs no sandbox.
-            settings = RunSettings(model, set_name=SET, allow_process=True)
+            settings = RunSettings(model, set_name=SET)
             run = evaluate(replayer, cases, Variant(agent=model), settings, _scripted_agent(model))
             passed = sum(result.passed for result in run.results)
             say(f"{'eval':<9} {model} passed {passed} of {len(cases)} cases.")

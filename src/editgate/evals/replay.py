@@ -92,6 +92,10 @@ class Replayer:
         self.gate.close()
         self._alone.close()
 
+    def sandbox(self) -> str:
+        """The name of the sandbox in which answers run. Raises `CheckError` if none works."""
+        return self.gate.resources(self.repo.tree("HEAD")).sandbox.name
+
     def warm(self) -> None:
         """Start test runs from a process that has pytest loaded, where that can be done."""
         with suppress(CheckError):

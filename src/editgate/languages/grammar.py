@@ -40,6 +40,7 @@ class ParsedSyntax(Syntax, ABC):
     parses = True
     grammar: str
     call_kind: str
+    defining: tuple[str, ...]  # the kinds of node whose `name` other files may use
 
     @abstractmethod
     def declarations(self, root: "SgNode") -> Iterator[tuple[str, "SgNode"]]:
@@ -58,6 +59,16 @@ class ParsedSyntax(Syntax, ABC):
             file = replace(file, before=self.mirror(file.before, file.after, renames))
         old, new = map(self._functions, texts(file))
         return old, new
+
+    def definitions(self, file: FileChange) -> list[set[tuple[str, str]]]:
+        return [
+            {
+                ("", code(n.field("name")))
+                for kind in self.defining
+                for n in root.find_all(kind=kind)
+            }
+            for root in map(self._parsed, texts(file))
+        ]
 
     def expects(self, tests: FileChange, given: str, result: str) -> bool:
         """On one line, in either order: an assertion, or a row of a table."""
@@ -85,10 +96,13 @@ class ParsedSyntax(Syntax, ABC):
                 if child.kind() == "if_statement" and not inner:
                     sure = sure and not any(child.find(kind=jump) for jump in _JUMPS)
 
-    def _functions(self, text: str) -> Functions:
+    def _parsed(self, text: str) -> "SgNode":
         from ast_grep_py import SgRoot
 
-        root = SgRoot(text, self.grammar).root()
+        return SgRoot(text, self.grammar).root()
+
+    def _functions(self, text: str) -> Functions:
+        root = self._parsed(text)
         values = {code(node.field("name")): node for node in self.constants(root)}
         found = {}
         for name, node in self.declarations(root):

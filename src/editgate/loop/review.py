@@ -10,7 +10,6 @@ from editgate.change import Change
 from editgate.errors import (
     CheckError,
     ConflictError,
-    EditError,
     EditgateError,
     PolicyError,
     UsageError,
@@ -22,7 +21,9 @@ from editgate.loop.record.task_record import TaskRecord, store_of
 from editgate.loop.undo import require_home, undo
 from editgate.store import Attempt, Mistake, Outcome, Review, Spend
 from editgate.verdict import Verdict
-from editgate.workspace import Tree
+from editgate.wording import listed
+from editgate.workspace import Repository, Tree
+from editgate.workspace.merge import Unmergeable, carried
 
 _SHORTEST_DIGEST = 8
 
@@ -32,6 +33,7 @@ class Settled:
     outcome: Outcome
     review: Review  # still pending, under a new id, if a second check found more
     recheck: Verdict | None = None
+    merged: tuple[str, ...] = ()  # the files in which it met a hand edit
 
 
 def find(gate: Gate, name: str) -> tuple[Outcome, Review | None]:
@@ -51,6 +53,7 @@ def approve(
     name: str,
     *,
     override: bool = False,
+    here: bool = False,
     digest: str | None = None,
     person: str | None = None,
     note: str = "",
@@ -58,11 +61,14 @@ def approve(
     """Land exactly the change that was put up, checking it again if the tree has moved.
 
     `digest` (or its start) is that of the diff which the person saw. `override` allows a change
-    that awaits no review, because the gate or an earlier review rejected it.
+    that awaits no review, because the gate or an earlier review rejected it. `here` allows
+    another branch than the one that it was made on.
     """
     with _one_at_a_time(gate):
         task, review = find(gate, name)
         require_home(gate.repo, task)
+        if not here:
+            _require_branch(gate.repo, task)
         if review is None or review.state != "pending":
             review = _overridden(task, review, name, override)
         if review.kept is None:
@@ -79,10 +85,9 @@ def approve(
 def reject(gate: Gate, name: str, *, person: str | None = None, note: str = "") -> Settled:
     with _one_at_a_time(gate):
         task, review = find(gate, name)
-        store, person = store_of(gate), person or whoami()
-        if review is None or not store.settle(review, "rejected", person, note):
+        record, person = TaskRecord(gate.repo, task, store_of(gate)), person or whoami()
+        if review is None or not record.settle(review, "rejected", person, note):
             raise UsageError(f"{name} awaits no review.")
-        record = TaskRecord(gate.repo, task, store)
         if review.final:
             message = f"Rejected by {person}. {note}".strip()
             record.update(status="rejected", reason="declined", message=message)
@@ -133,13 +138,13 @@ def _approve(gate: Gate, record: TaskRecord, review: Review, person: str, note: 
     assert store
     attempt = next(a for a in task.attempts if a.number == review.attempt)
     reviewed, now = original(repo, review.kept), repo.snapshot()
-    base, change = _on(gate, now, review, reviewed)
+    base, change = _merged(repo, now, review, reviewed)
     recheck = None
 
     def judge(tree: Tree) -> Verdict:
         """On today's tree. What the person has seen and approved does not block."""
         nonlocal now, base, change, recheck
-        now, (base, change) = tree, _on(gate, tree, review, reviewed)
+        now, (base, change) = tree, _merged(repo, tree, review, reviewed)
         depths = gate.policy_for(base).depth
         recheck = gate.judge(
             base,
@@ -162,46 +167,51 @@ def _approve(gate: Gate, record: TaskRecord, review: Review, person: str, note: 
     if not last.applied:
         return _put_up_again(record, review, last, base, now)
     values = {"status": "accepted", "reason": "approved", "applied": True, "undone_at": None}
-    values |= {"message": f"Approved by {person}. {note}".strip(), "kept": keep(base, change)}
+    merged = tuple(file.path for file in reviewed if file not in change.files)
+    said = f"Approved by {person}. {note}".strip()
+    said += f" Hand edits to {listed(merged, 5)} were merged with it." * bool(merged)
+    values |= {"message": said, "kept": keep(base, change)}
     if review.final:
         record.end(review, **values)
     else:
         record.update(review)
-    store.settle(review, "approved", person, note)
+    record.settle(review, "approved", person, note)
     for other in store.reviews(task=task.id) if review.final else ():
         if other.final:
             store.settle(other, "superseded")
     if attempt.status == "rejected" and attempt.kept:
         store.add_mistake(Mistake(task.id, "override", attempt.number, person, note))
     done = replace(review, state="approved", person=person, note=note)
-    return Settled(record.outcome, done, recheck)
+    return Settled(record.outcome, done, recheck, merged)
 
 
-def _on(gate: Gate, now: Tree, review: Review, change: Change) -> tuple[Tree, Change]:
-    """The same diff on today's tree: the base that it has there, and the change."""
-    ignored = gate.repo.ignored(change.paths)
-    then = None
+def _merged(repo: Repository, now: Tree, review: Review, change: Change) -> tuple[Tree, Change]:
+    """The reviewed change with the hand edits since, and the base that it has on today's tree."""
+    ignored, then = repo.ignored(change.paths), None
     with suppress(EditgateError):
-        then = gate.repo.tree(review.tree)
+        then = repo.tree(review.tree)
     files = []
     for file in change:
-        known = [file.before, file.after, *([then.read(file.path)] if then else [])]
-        if file.path in ignored or now.read(file.path) in known:
-            files.append(file)
-            continue
+        was = then.read(file.path) if then else file.before
         try:
-            (again,) = gate.read(file.diff(), now)
-        except (EditError, ValueError):
-            again = None
-        lines = [(list(f.removed.values()), list(f.added.values())) for f in (file, again) if f]
-        if again is None or again.path != file.path or lines[0] != lines[1]:
+            files.append(file if file.path in ignored else carried(file, was, now.read(file.path)))
+        except Unmergeable:
             raise ConflictError(
                 f"{file.path} has changed, and the diff no longer fits. Nothing was written."
-            )
-        files.append(again)
-    moved = Change(tuple(files))
-    undone = {f.path: f.before for f in moved if f.path not in ignored}
-    return now.with_files({p: f for p, f in undone.items() if now.read(p) != f}), moved
+            ) from None
+    undone = {f.path: f.before for f in files if f.path not in ignored}
+    base = now.with_files({path: f for path, f in undone.items() if now.read(path) != f})
+    return base, Change(tuple(file for file in files if file.before != file.after))
+
+
+def _require_branch(repo: Repository, task: Outcome) -> None:
+    """A branch that has been renamed or deleted since is no reason to refuse."""
+    if task.branch in ("", repo.branch()) or not repo.git("branch", "--list", "--", task.branch):
+        return
+    raise ConflictError(
+        f"This change was reviewed on the branch {task.branch}. Nothing was written. Switch back "
+        "to that branch, or land it on this one with `editgate review approve --here`."
+    )
 
 
 def _put_up_again(

@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 
 def undo(record: TaskRecord, person: str = "") -> Change:
-    """Returns what was written. A file that has been edited since stops the whole undo."""
+    """Returns what was written. A file that has been edited since stops the whole undo.
+
+    What it takes out is copied to a folder, which the task's message then names.
+    """
     repo, task = record.repo, record.outcome
     require_home(repo, task)
     if task.undone_at:
@@ -36,8 +39,11 @@ def undo(record: TaskRecord, person: str = "") -> Change:
         )
     if not record.outcome.applied:
         return Change()
-    written = _write(repo, _written(repo, record.outcome).reversed())
-    record.update(applied=False, undone_at=time.time())
+    if not (written := _lacking(repo, _written(repo, record.outcome).reversed())):
+        return written  # the change may be on another branch, and can still be undone there
+    kept = repo.take_out(written)
+    said = record.outcome.message + f" What undo took out is in {kept}." * bool(kept)
+    record.update(applied=False, undone_at=time.time(), message=said.strip())
     if record.store and task.reason == "passed":
         record.store.add_mistake(Mistake(task.id, "revert", len(task.attempts), person))
     return written
@@ -48,7 +54,7 @@ def redo(record: TaskRecord) -> Change:
     require_home(repo, task)
     if not task.undone_at:
         raise UsageError(f"The task {task.id} has not been undone.")
-    written = _write(repo, _written(repo, task))
+    repo.write(written := _lacking(repo, _written(repo, task)))
     record.update(applied=True, undone_at=None)
     if record.store:
         record.store.withdraw_mistake(task.id, "revert")
@@ -77,11 +83,11 @@ def _written(repo: Repository, task: Outcome) -> Change:
     return repo.diff(base_of(repo, task), repo.tree(task.end_tree))
 
 
-def _write(repo: Repository, change: Change) -> Change:
+def _lacking(repo: Repository, change: Change) -> Change:
+    """The part of a change that the working tree does not have yet."""
     now = repo.snapshot()
     ignored = repo.ignored(change.paths)
     rest = Change(tuple(f for f in change if f.path in ignored or now.read(f.path) != f.after))
     if moved := [f.path for f in rest if f.path not in ignored and now.read(f.path) != f.before]:
         raise ConflictError(f"{listed(moved)} changed since. Nothing was written.")
-    repo.write(rest)
     return rest

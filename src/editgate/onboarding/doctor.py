@@ -20,7 +20,6 @@ from editgate.languages.python.interpreter import interpreter
 from editgate.policy import POLICY_FILE, Policy
 from editgate.policy.fields import matches
 from editgate.registry import LANGUAGES
-from editgate.sandbox.bubblewrap import why_unusable
 from editgate.store import open_store
 from editgate.wording import counted
 from editgate.workspace import Tree
@@ -85,11 +84,8 @@ def _sandbox(gate: Gate, tree: Tree) -> Examined:
         name, done = context.resources.sandbox.name, context.run(tree, ["/bin/sh", "-c", ":"])
     if done.code:
         return "problem", f"{name} cannot run a shell\n{done.output}"
-    if name == "process" and context.policy.sandbox.kind == "auto":
-        return "warning", (
-            "process, which hides neither your files nor the network from the code under test\n"
-            f"Bubblewrap would, but {why_unusable()} Or name a Docker image in `sandbox.image`."
-        )
+    if name == "process":
+        return "warning", "process, which hides neither your files nor the network from tests"
     return "ok", name
 
 

@@ -9,8 +9,8 @@ from editgate.policy.fields import Duration, Globs, Names, Section, Size
 
 
 class SandboxSettings(Section):
-    kind: Literal["auto", "process", "bubblewrap", "docker"] = "auto"
-    """`auto` takes Docker where an image is named, else bubblewrap if it works, else a process."""
+    kind: Literal["auto", "process", "bubblewrap", "landlock", "seatbelt", "docker"] = "auto"
+    """`auto` takes Docker if an image is named, else bubblewrap, Landlock or Seatbelt."""
     timeout: Duration = 600
     """The longest that one run of one tool may take."""
     memory: Size = Size(4 * 10**9)

@@ -51,8 +51,8 @@ class Completed:
 class Sandbox(Protocol):
     """Safe to share between threads. Raises `CheckError` when the sandbox itself fails."""
 
-    @property
-    def name(self) -> str: ...
+    name: str
+    mounts: bool  # whether a command sees the copy at the repository's own path
 
     @property
     def identity(self) -> str:

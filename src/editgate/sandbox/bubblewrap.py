@@ -17,25 +17,29 @@ from editgate.sandbox.base import Command, Completed, Places, View
 from editgate.sandbox.reaper import descendants
 from editgate.sandbox.watch import UsageLimits, Watch, start
 
-_SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /snap"
-# Root owns these, so it could read them even without capabilities.
-_ROOTS_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private"
+_INSTALL = {
+    "apt": "apt install",
+    "dnf": "dnf install",
+    "pacman": "pacman -S",
+    "zypper": "zypper install",
+    "apk": "apk add",
+}
 _ISOLATION = "--unshare-all --cap-drop ALL --die-with-parent --new-session --as-pid-1"
+_ALLOW = "`sudo sysctl user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1`."
 # The shell stays as process 1: it reaps orphans, and the kernel ends them all when it exits.
 _AS_INIT = '(exec "$@"); exit $?'
 
 
 class Bubblewrap:
     name = "bubblewrap"
+    mounts = True
 
     def __init__(self, settings: SandboxSettings, repo: Path) -> None:
         self._settings = settings
         self._program = shutil.which("bwrap") or "bwrap"
         self._env = environment.from_host(settings)
         self._downloads = toolchains.downloads()
-        programs = toolchains.program_folders(self._env["PATH"], _system())
-        outside = (folder for folder in programs if not folder.is_relative_to(repo))
-        self._tools = [*outside, *self._downloads.values(), *mounts.readable(settings, repo)]
+        self._tools = mounts.tools(settings, repo, self._env["PATH"])
         self.identity = environment.identity(self.name, settings, self._env)
 
     def places(self, view: View) -> Places:
@@ -80,8 +84,8 @@ class Bubblewrap:
         if self._settings.network:
             options.append("--share-net")
             tools.append(Path("/etc/resolv.conf"))  # often a link into /run
-        shown = _system()
-        hidden = [path for path in _private() if any(map(path.is_relative_to, shown))]
+        shown = mounts.system()
+        hidden = [path for path in mounts.private() if any(map(path.is_relative_to, shown))]
         for path in hidden:
             options += (
                 ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
@@ -100,7 +104,8 @@ def why_unusable() -> str:
     """Why bubblewrap cannot be used here and what to do about it; empty if it can."""
     if program := shutil.which("bwrap"):
         return _probe(program)
-    return "`bwrap` is not installed. On Linux, install the `bubblewrap` package."
+    found = (command for manager, command in _INSTALL.items() if shutil.which(manager))
+    return f"it is not installed. Run `sudo {next(found, _INSTALL['apt'])} bubblewrap`."
 
 
 @cache
@@ -113,28 +118,17 @@ def _probe(program: str) -> str:
     if done.returncode == 0:
         return ""
     said = done.stderr.decode(errors="replace").strip()
-    return f"it does not work here ({said}). It needs unprivileged user namespaces."
+    return f"it does not work here ({said}). It needs unprivileged user namespaces: {_ALLOW}"
 
 
 def _base_options() -> list[str]:
     options = _ISOLATION.split()
-    for path in _system():
+    for path in mounts.system():
         if path.is_symlink() and path.resolve().is_relative_to("/usr"):
             options += ["--symlink", str(path.readlink()), str(path)]
         else:
             options += ["--ro-bind", str(path), str(path)]
     return [*options, "--proc", "/proc", "--dev", "/dev"]
-
-
-def _system() -> list[Path]:
-    return [path for path in map(Path, _SYSTEM.split()) if path.exists()]
-
-
-def _private() -> list[Path]:
-    """What stays hidden even where it lies within a system folder."""
-    paths = [Path.home().resolve(), *map(Path, _ROOTS_SECRETS.split() if os.geteuid() == 0 else ())]
-    # Service accounts have homes such as /usr/sbin.
-    return [p for p in paths if p.exists() and len(p.parts) > 2 and p.name not in ("bin", "sbin")]
 
 
 def _end(process: subprocess.Popen[bytes], init: int | None, status: int) -> None:

@@ -26,6 +26,7 @@ _PREFIXES = {Path(top, sub) for top in ("/", "/usr", "/usr/local") for sub in ("
 
 class DockerSandbox:
     name = "docker"
+    mounts = True
 
     def __init__(self, settings: SandboxSettings, repo: Path) -> None:
         self._settings = settings

@@ -1,4 +1,4 @@
-"""What a sandbox with mounts shows of the host, and where."""
+"""What a sandbox shows of the host and, if it has mounts, where."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,10 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from editgate.policy.sandbox import SandboxSettings
+from editgate.sandbox import toolchains
 from editgate.sandbox.base import Places, View
 
 TMP = Path("/tmp")
 _SCRATCH, _SHARED = Path("/.editgate/scratch"), Path("/.editgate/shared")
+_SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /snap"
+# Root owns these, so it could read them even without capabilities.
+_ROOTS_SECRETS = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private"
 _MOST_LINKS = 40  # the kernel's own limit
 
 
@@ -22,6 +26,24 @@ class Mount:
 
 def places(view: View) -> Places:
     return Places(view.repo, _SCRATCH, _SHARED)
+
+
+def system() -> list[Path]:
+    return [path for path in map(Path, _SYSTEM.split()) if path.exists()]
+
+
+def private() -> list[Path]:
+    """What stays hidden even where it lies within a system folder."""
+    paths = [Path.home().resolve(), *map(Path, _ROOTS_SECRETS.split() if os.geteuid() == 0 else ())]
+    # Service accounts have homes such as /usr/sbin.
+    return [p for p in paths if p.exists() and len(p.parts) > 2 and p.name not in ("bin", "sbin")]
+
+
+def tools(settings: SandboxSettings, repo: Path, search_path: str) -> list[Path]:
+    """The programs on a `PATH`, their downloads, and what the policy lets in."""
+    programs = toolchains.program_folders(search_path, system())
+    outside = (folder for folder in programs if not folder.is_relative_to(repo))
+    return [*outside, *toolchains.downloads().values(), *readable(settings, repo)]
 
 
 def readable(settings: SandboxSettings, repo: Path) -> list[Path]:

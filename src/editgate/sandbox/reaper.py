@@ -1,8 +1,9 @@
 """A script that runs one command and ends all its descendants, even after editgate is killed.
 
-Usage: reaper.py LIFELINE LIBRARIES MARK PROGRAM [ARGUMENT]...
+Usage: reaper.py LIFELINE[,RULESET]... LIBRARIES MARK PROGRAM [ARGUMENT]...
 
 LIFELINE is a socket whose other end editgate holds: when that closes, the command is stopped.
+Each RULESET is one of Landlock's, which binds the command and not this script.
 This starts before every command, so it imports as little as it can.
 """
 
@@ -12,7 +13,8 @@ import select
 import sys
 
 MARK = "EDITGATE_RUN"
-_SET_CHILD_SUBREAPER = 36
+_SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS = 36, 38
+_LANDLOCK_RESTRICT_SELF = 446
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,17 +79,38 @@ def _end_all(group: int, mark: str, statuses: dict[int, int]) -> None:
         kill(family(os.getpid(), mark))
 
 
-def main(lifeline: int, mark: str, argv: list[str]) -> int:
-    os.set_inheritable(lifeline, False)
+def _start(argv: list[str], env: dict[str, str], rulesets: list[int]) -> int:
+    if child := os.fork():
+        return child
+    try:
+        os.setpgid(0, 0)
+        for number in (_signal.SIGPIPE, _signal.SIGXFSZ):  # Python ignores them, and so would it
+            _signal.signal(number, _signal.SIG_DFL)
+        for ruleset in rulesets:
+            import ctypes
+
+            libc = ctypes.CDLL(None)
+            libc.prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+            if libc.syscall(_LANDLOCK_RESTRICT_SELF, ruleset, 0):
+                raise OSError("Landlock refused to confine the command")
+        os.execve(argv[0], argv, env)
+    except OSError as error:
+        print(error, flush=True)
+    finally:
+        os._exit(126)
+
+
+def main(files: list[int], mark: str, argv: list[str]) -> int:
+    lifeline, *rulesets = files
+    for file in files:
+        os.set_inheritable(file, False)
     _adopt_orphans()
     woken, wake = os.pipe()
     os.set_blocking(wake, False)
     _signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
     for number in (_signal.SIGCHLD, _signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP):
         _signal.signal(number, lambda *_: None)
-    ignored = (_signal.SIGPIPE, _signal.SIGXFSZ)  # by Python, and so by whatever it starts
-    env = {**os.environ, MARK: mark}
-    child = os.posix_spawn(argv[0], argv, env, setpgroup=0, setsigdef=ignored)
+    child = _start(argv, {**os.environ, MARK: mark}, rulesets)
     poll = select.poll()
     poll.register(lifeline, select.POLLIN)
     poll.register(woken, select.POLLIN)
@@ -102,4 +125,4 @@ def main(lifeline: int, mark: str, argv: list[str]) -> int:
 
 if __name__ == "__main__":
     sys.path += sys.argv[2].split(os.pathsep)
-    os._exit(main(int(sys.argv[1]), sys.argv[3], sys.argv[4:]))
+    os._exit(main([*map(int, sys.argv[1].split(","))], sys.argv[3], sys.argv[4:]))

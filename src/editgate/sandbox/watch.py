@@ -31,7 +31,7 @@ for number in {[*map(int, _ENDING), int(signal.SIGPIPE), int(signal.SIGXFSZ)]}:
 os.execv(sys.argv[1], sys.argv[1:])"""
 
 
-def start(argv: list[str], env: dict[str, str], descriptor: int) -> subprocess.Popen[bytes]:
+def start(argv: list[str], env: dict[str, str], *descriptors: int) -> subprocess.Popen[bytes]:
     """Start a sandbox's own program, out of reach of the terminal and its Ctrl-C."""
     if signal.SIG_IGN in map(signal.getsignal, _ENDING):
         argv = [sys.executable, "-I", "-S", "-c", _HEED, *argv]  # `preexec_fn` can hang in threads
@@ -42,7 +42,7 @@ def start(argv: list[str], env: dict[str, str], descriptor: int) -> subprocess.P
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            pass_fds=[descriptor],
+            pass_fds=descriptors,
             start_new_session=True,
         )
     except OSError as error:

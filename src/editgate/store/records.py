@@ -110,6 +110,17 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class ReviewDecision:
+    """What a person said to one attempt. A later decision never replaces it."""
+
+    attempt: int
+    state: Literal["approved", "rejected"]
+    person: str
+    note: str
+    at: float
+
+
+@dataclass(frozen=True)
 class Outcome:
     """A task, and how it ended. Until it has, `ended_at` is None."""
 
@@ -136,6 +147,8 @@ class Outcome:
     ended_at: float | None = None
     undone_at: float | None = None
     head: str = ""  # the commit under the base
+    branch: str = ""  # when it ended or asked for a review; empty for a detached HEAD
+    decisions: tuple[ReviewDecision, ...] = ()
     base_tree: str = ""
     end_tree: str = ""  # the working tree when it ended, before editgate wrote anything
     # From `head` to the base, unless that is huge.
@@ -178,6 +191,7 @@ class Outcome:
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name not in hidden}
         data |= {name: iso(data[name]) for name in data if name.endswith("_at")}
         data |= self.spend.to_json() | {"feedback": self.feedback, "diff": self.change.diff()}
+        data["decisions"] = [asdict(one) | {"at": iso(one.at)} for one in self.decisions]
         return data | {"attempts": [attempt.to_json() for attempt in self.attempts]}
 
 

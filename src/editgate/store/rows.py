@@ -9,7 +9,7 @@ from typing import Any
 
 from editgate.change import Change, FileChange
 from editgate.redact import redact, redact_file, redact_json
-from editgate.store.records import Attempt, Outcome, Review, Spend, StoredChange
+from editgate.store.records import Attempt, Outcome, Review, ReviewDecision, Spend, StoredChange
 from editgate.store.schema import DAY
 from editgate.verdict import Verdict
 
@@ -22,17 +22,18 @@ _MESSAGE = 300
 
 def task_row(outcome: Outcome) -> dict[str, Any]:
     """The columns that describe a task. The store updates the counts and sums itself."""
-    row = _plain(outcome, "attempts", "spend")
+    row = _plain(outcome, "attempts", "decisions", "spend")
     row |= {name: redact(row[name]) for name in ("instruction", "message")}
     row |= {name: row[name] and row[name].digest for name in ("base", "kept")}
     return row | {"day": int(outcome.started_at // DAY), "updated_at": time.time()}
 
 
-def outcome_of(row: Row, attempts: list[Attempt], changes: Changes) -> Outcome:
+def outcome_of(row: Row, attempts: list[Attempt], decided: list[Row], changes: Changes) -> Outcome:
     values = _picked(Outcome, row)
     values |= {name: tuple(row[name]) for name in ("files", "must_pass", "allow")}
     values |= {name: changes.get(row[name]) for name in ("base", "kept")}
     values["attempts"] = tuple(attempts)
+    values["decisions"] = tuple(ReviewDecision(**_picked(ReviewDecision, r)) for r in decided)
     return Outcome(**values, spend=Spend(**_picked(Spend, row)))
 
 

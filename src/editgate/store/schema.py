@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 DAY = 86400
 
 
@@ -72,6 +72,7 @@ tasks = sa.Table(
     *_optional(SafeText, "session", "base", "kept"),  # base, kept: digests in `changes`
     *_required(Json, "files", "must_pass", "allow"),
     *_required(SafeText, "message", "instruction"),
+    sa.Column("branch", SafeText, nullable=False, server_default=""),
     sa.Index("tasks_started", "started_at"),
     sa.Index("tasks_updated", "updated_at"),
     sa.Index("tasks_session", "session"),
@@ -131,6 +132,16 @@ reviews = sa.Table(
     *_required(sa.Double, "created_at"),
     *_optional(sa.Double, "expires_at", "settled_at"),
     sa.Index("reviews_state", "state", "created_at"),
+)
+
+# Only ever added to. A review's own row has no more than how it stands now.
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    *_of_task("position"),
+    *_required(sa.Integer, "attempt"),
+    *_required(SafeText, "state", "person", "note"),
+    *_required(sa.Double, "at"),
 )
 
 mistakes = sa.Table(

@@ -23,7 +23,16 @@ from editgate.store.records import (
     Spend,
     StoredChange,
 )
-from editgate.store.schema import attempts, changes, findings, mistakes, reviews, tasks, texts
+from editgate.store.schema import (
+    attempts,
+    changes,
+    decisions,
+    findings,
+    mistakes,
+    reviews,
+    tasks,
+    texts,
+)
 
 _PAGE = 100
 _SHORTEST_PREFIX = 4
@@ -150,7 +159,14 @@ class Store:
             tries = defaultdict(list)
             for row in db.execute(select).mappings():
                 tries[row["task"]].append(rows.attempt_of(row, kept[row["task"]]))
-        return [rows.outcome_of(row, tries[row["id"]], kept[row["id"]]) for row in found]
+            decided: dict[str, list[rows.Row]] = defaultdict(list)
+            select = sa.select(decisions).where(decisions.c.task.in_(ids))
+            for row in db.execute(select.order_by(decisions.c.position)).mappings():
+                decided[row["task"]].append(row)
+        return [
+            rows.outcome_of(row, tries[task], decided[task], kept[task])
+            for task, row in zip(ids, found, strict=True)
+        ]
 
     # Reviews
 
@@ -169,10 +185,18 @@ class Store:
 
     def settle(self, review: Review, state: ReviewState, person: str = "", note: str = "") -> bool:
         """False if it was not pending any more."""
-        values = {"state": state, "person": person, "note": redact(note), "settled_at": time.time()}
+        said, now = {"state": state, "person": person, "note": redact(note)}, time.time()
         with self.database.transaction(write=True) as db:
             pending = reviews.update().where(*_is(review), reviews.c.state == "pending")
-            return bool(db.execute(pending, values).rowcount)
+            if not db.execute(pending, said | {"settled_at": now}).rowcount:
+                return False
+            if state in ("approved", "rejected"):
+                earlier = db.scalar(
+                    sa.select(sa.func.count()).where(decisions.c.task == review.task)
+                )
+                place = {"task": review.task, "attempt": review.attempt, "at": now}
+                db.execute(decisions.insert(), said | place | {"position": (earlier or 0) + 1})
+            return True
 
     def _expire(self) -> None:
         late = (reviews.c.state == "pending") & (reviews.c.expires_at < time.time())

@@ -46,6 +46,10 @@ class GitDirectory:
     def head(self) -> str:
         return self.git.line("rev-parse", "HEAD")
 
+    def branch(self) -> str:
+        """Empty where HEAD is detached."""
+        return self.git.line("branch", "--show-current")
+
     def export(self, tree: str, folder: Path) -> None:
         """Write all of a tree into an empty folder."""
         folder.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ class Repository(GitDirectory):
     def __init__(self, path: str | Path = ".") -> None:
         super().__init__(path)
         self._snapshots = Snapshots(self)
-        self._landing = Landing(self.root, self.own_state)
+        self._landing = Landing(self)
         self._landing.recover()
         self.objects.prune()
 
@@ -69,6 +69,12 @@ class Repository(GitDirectory):
     def write(self, change: Change) -> None:
         """Write a change whole, or raise and write nothing. A judged one goes by `Gate.land`."""
         self._landing.land(change)
+
+    def take_out(self, change: Change) -> Path | None:
+        """Write a change that takes work away. Returns the folder in which that work is kept."""
+        kept = self._landing.keep(change.before)
+        self.write(change)
+        return kept
 
     def outside(self) -> tuple[str, ...]:
         """The entries on disk that the last snapshot left out."""

@@ -18,7 +18,7 @@ from editgate.cases import Case, read_set
 from editgate.evals.replay import Replayer
 from editgate.evals.running.evaluate import RunSettings, evaluate
 from editgate.evals.runs import Variant
-from editgate.gate import Gate
+from editgate.sandbox import bubblewrap, landlock, seatbelt
 from editgate.testing import HttpError, ModelServer, Say
 
 RIGHT = "sed -n 's/Make \\(.*\\) return 1./def \\1():\\n    return 1/p'"
@@ -174,7 +174,7 @@ def test_a_right_answer_that_the_gate_refuses_is_counted_as_lost(home):
         fail_to_pass=["test_f.py::test_f"],
     )
     with Replayer(home) as replayer:
-        variant, settings = Variant(agent="mine", arm="gated"), RunSettings(allow_process=True)
+        variant, settings = Variant(agent="mine", arm="gated"), RunSettings()
         (result,) = evaluate(
             replayer, [case], variant, settings, lambda _: case.ground_truth
         ).results
@@ -207,10 +207,13 @@ def test_a_baseline_guards_a_build(run, tmp_path):
 
 
 def test_generated_code_needs_a_sandbox_or_a_yes(run, monkeypatch):
-    monkeypatch.setattr(Gate, "sandbox_for", lambda *_: "process")
-    unasked = (*run[:-1], "--id", "one")
-    assert "--allow-process" in refusal(*unasked, "--command", RIGHT)
-    assert answer(*unasked, "--agent", "reference")["passed"] == 1
+    monkeypatch.delenv("EDITGATE_SANDBOX")
+    monkeypatch.setattr(bubblewrap, "why_unusable", lambda: "it is not here.")
+    for kind in (landlock, seatbelt):
+        monkeypatch.setattr(kind, "usable", lambda: False)
+    unasked = (*run[:-1], "--id", "one", "--command", RIGHT)
+    assert "No sandbox works" in cli(*unasked).stderr
+    assert answer(*unasked, "--allow-process")["passed"] == 1
 
 
 def test_bad_usage(run):

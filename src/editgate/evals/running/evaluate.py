@@ -12,7 +12,7 @@ from editgate.cases.sets import content_hash
 from editgate.errors import UsageError
 from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replayer
-from editgate.evals.running.solve import Job, require_isolation, settings_of, solve
+from editgate.evals.running.solve import Job, settings_of, solve
 from editgate.evals.runs import ARMS, Result, Run, Runs, Variant, new_id
 from editgate.redact import redact_json
 
@@ -29,7 +29,6 @@ class RunSettings:
     jobs: int | None = None
     max_cost: float | None = None  # US dollars; answers under way when it is reached are finished
     scheduler: str | None = None  # a Dask address
-    allow_process: bool = False
     progress: Callable[[str], None] = lambda _: None
 
 
@@ -49,7 +48,7 @@ def evaluate(
     if variant.command and settings.max_cost is not None:
         raise UsageError("What a command spends is not known, so it cannot be capped.")
     if not settings.scheduler:
-        require_isolation(replayer, variant, settings.allow_process)
+        replayer.sandbox()  # or there is none, and no answer should be paid for
         if not agent and not variant.is_control:
             agent = open_agent(settings_of(variant))
     runs, name = Runs(replayer.repo.state), settings.name or new_id()
@@ -147,8 +146,7 @@ def _jobs(
     firsts = {r.key: r for r in earlier if r.reusable and r.digest == run.planned.get(r.case)}
     errors = [result.key for result in run.results if result.status == "error"]
     return [
-        Job(by_id[key[0]], variant, *key[1:], firsts.get(key), settings.allow_process)
-        for key in (*run.missing, *errors)
+        Job(by_id[key[0]], variant, *key[1:], firsts.get(key)) for key in (*run.missing, *errors)
     ]
 
 

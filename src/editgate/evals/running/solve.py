@@ -9,7 +9,7 @@ from editgate.agents.tools import reason_to_give_up
 from editgate.cases import Case
 from editgate.cases.record import to_bytes
 from editgate.change import Change, File
-from editgate.errors import CheckError, UsageError
+from editgate.errors import CheckError
 from editgate.evals.replay import Replay, Replayer, as_file, in_python
 from editgate.evals.running.grade import grade
 from editgate.evals.running.past_fixes import allowed_examples
@@ -31,7 +31,6 @@ class Job:
     pad: int = 0
     sample: int = 0
     first: Result | None = None  # an answer to take as the first attempt
-    allow_process: bool = False
 
     def labelled(self, result: Result) -> Result:
         about = self.case.metadata
@@ -55,22 +54,10 @@ def settings_of(variant: Variant) -> AgentSettings:
     )
 
 
-def require_isolation(replayer: Replayer, variant: Variant, allow_process: bool) -> str:
-    """The sandbox's name. Generated code runs as a plain process only if somebody said so."""
-    sandbox = replayer.gate.resources(replayer.repo.tree("HEAD")).sandbox.name
-    chosen = allow_process or replayer.policy.sandbox.kind == "process"
-    if sandbox == "process" and not chosen and not variant.is_control:
-        raise UsageError(
-            "An eval runs generated code, and there is no sandbox for it. Install bubblewrap, name "
-            "a Docker image in the policy, or pass --allow-process to run it unconfined."
-        )
-    return sandbox
-
-
 def solve(replayer: Replayer, job: Job, agent: Agent | None) -> Result:
     """`agent` is None for a control. What is not the agent's fault gives the status `error`."""
     try:
-        sandbox = require_isolation(replayer, job.variant, job.allow_process)
+        sandbox = replayer.sandbox()
         replay = replayer.replay(job.case)
         result = _answered(replayer, replay, job, agent) if agent else _control(replay, job.variant)
     except CheckError as error:

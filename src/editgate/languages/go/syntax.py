@@ -23,6 +23,8 @@ _STRENGTHS = {
 class GoSyntax(ParsedSyntax):
     grammar = "go"
     call_kind = "call_expression"
+    defining: tuple[str, ...] = ("function_declaration", "method_declaration", "field_declaration")
+    defining += ("type_spec", "var_spec", "const_spec")
     under_test = r"""\btesting\.Testing\(\)|Lookup\("test\.|os\.Args\[0\], "\.test\""""
     suppressions = ((r"go", r"//\s*(nolint|lint:(?:file-)?ignore|#nosec)"),)
 

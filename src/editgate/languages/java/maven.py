@@ -114,7 +114,10 @@ class MavenToolchain(Toolchain):
         options = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
         if self._repository:
             options += f" -Dmaven.repo.local={self._repository}"
-        return self.unless_set({"MAVEN_OPTS": options})
+        env = {"MAVEN_OPTS": options}
+        if not self.sandbox.mounts:  # Java takes no notice of TMPDIR, and /tmp is not its own
+            env["JAVA_TOOL_OPTIONS"] = f"-Djava.io.tmpdir='{places.scratch}/tmp'"
+        return self.unless_set(env)
 
 
 TOOLS = {

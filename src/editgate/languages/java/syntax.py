@@ -26,6 +26,7 @@ _STRENGTHS = {
 class JavaSyntax(ParsedSyntax):
     grammar = "java"
     call_kind = "method_invocation"
+    defining = (*_TYPES, "method_declaration", "variable_declarator", "enum_constant")
     under_test = r'"(org\.junit|junit\.|org\.testng|surefire\.)[\w.]*"|"junit"'
     suppressions = ((r"java", r"^\s*(@Suppress(?:FB)?Warnings\(.*?\))"),)
 

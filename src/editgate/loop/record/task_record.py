@@ -65,6 +65,8 @@ class TaskRecord:
         self.outcome = replace(self.outcome, spend=self.outcome.spend + spend)
 
     def update(self, review: Review | None = None, **values: Any) -> None:
+        if review or (self.store and "ended_at" in values):
+            values["branch"] = self.repo.branch()
         outcome = replace(self.outcome, **values)
         if self.store and (review or outcome != self.outcome):
             self.store.update(outcome, review)
@@ -108,6 +110,13 @@ class TaskRecord:
         return next(
             (r for r in self._reviews("pending") if r.kept and r.kept.digest == digest), None
         )
+
+    def settle(self, review: Review, state: ReviewState, person: str, note: str) -> bool:
+        """Put a person's decision on record. False if the review was not pending any more."""
+        assert self.store
+        settled = self.store.settle(review, state, person, note)
+        self.outcome = replace(self.outcome, decisions=self.store.get(review.task).decisions)
+        return settled
 
     def _reviews(self, state: ReviewState) -> list[Review]:
         return self.store.reviews(state, self.outcome.id) if self.store else []
