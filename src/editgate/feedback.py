@@ -1,11 +1,12 @@
 """All that an agent is told about a verdict: what it needs to mend its edit, and no more."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
 from editgate.redact import redact
 from editgate.verdict import Finding, Verdict
-from editgate.wording import clip, counted
+from editgate.wording import clip, counted, listed
 from editgate.workspace import Tree
 
 LIMIT = 2000
@@ -94,7 +95,19 @@ def _accepted(verdict: Verdict) -> str:
     if flaky := [test for check in verdict.checks for test in check.flaky]:
         notes.append(f"Flaky, and not counted: {', '.join(flaky)}.")
     warnings = [f"Warning: {_headline(warning)}" for warning in verdict.warnings]
-    return clip("\n".join([" ".join(notes), *warnings]), LIMIT)
+    return clip("\n".join([" ".join(notes), *_evidence(verdict), *warnings]), LIMIT)
+
+
+def _evidence(verdict: Verdict) -> Iterator[str]:
+    """A line for what was checked, and one for what was not."""
+    if read := [file for file in verdict.evidence if file.checks]:
+        names = dict.fromkeys(name for file in read for name in file.checks)
+        ran, old, skipped = verdict.tests.values()
+        tests = f"{counted(ran, 'test')} ran, {old} failed before, {skipped} skipped"
+        files = listed(file.path for file in read)
+        yield f"Checked {files} with {listed(names, 6)}: {tests if ran else 'no test ran'}."
+    if unread := [file.path for file in verdict.evidence if not file.checks]:
+        yield f"No check read {listed(unread)}."
 
 
 def _fitting(findings: list[Finding], tree: Tree, room: int) -> list[str]:

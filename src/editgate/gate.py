@@ -1,5 +1,6 @@
 """The gate: a change goes in, a verdict comes out, and what passes lands. Every door ends here."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,21 +12,26 @@ from typing import Any, Self
 
 from editgate import criteria, feedback
 from editgate.change import Change
+from editgate.checks import formats
 from editgate.checks.base import Suite
 from editgate.checks.context import CheckContext
 from editgate.checks.resources import Resources
 from editgate.checks.stages import Stages
 from editgate.criteria.boundaries import crossed
+from editgate.criteria.evidence.blocked_tests import require_runnable
+from editgate.criteria.evidence.files import account, require_read
 from editgate.depths import DEPTHS, Depth, reaches
 from editgate.errors import CheckError, ConflictError, EditError, UsageError
 from editgate.languages.catalogue import all_checks, checks_for
 from editgate.languages.lookup import languages
 from editgate.policy import Policy
 from editgate.policy.source import PolicySource
+from editgate.sandbox.environment import given_variables
 from editgate.verdict import CheckRun, Finding, Verdict
 from editgate.wording import listed
 from editgate.workspace import Repository, Tree
 from editgate.workspace.editable import Editable
+from editgate.workspace.private_values import hider
 
 _MOST_RECHECKS = 5
 
@@ -49,7 +55,7 @@ class Gate:
         self.repo = Repository(repo)
         self.progress = progress or (lambda _: None)
         self._policies = PolicySource(self.repo.root, policy, python, timeout)
-        self._by_policy: dict[int, Resources] = {}
+        self._by_policy: dict[object, Resources] = {}
         self._lock = Lock()
         self._keep_warm = False
 
@@ -154,7 +160,7 @@ class Gate:
                     self._run_stages(stages, depth)
                 else:
                     stages.run("compile", "lint", "types")
-            verdict = stages.verdict()
+            verdict = self._with_evidence(stages)
         except (CheckError, OSError) as error:
             failure = CheckRun("sandbox", "compile", "error", str(error))
             verdict = Verdict("error", checks=(failure,), change=change)
@@ -174,6 +180,7 @@ class Gate:
             stages.start_warm_suites()
         stages.apply("boundaries", "criteria", partial(crossed, given=self._policies.file))
         if reaches(depth, "static"):
+            stages.apply(formats.NAME, "compile", formats.check)
             stages.run("compile", "lint")
             stages.take_quick_rejections()
             stages.apply("criteria", "criteria", criteria.before_tests)
@@ -183,6 +190,17 @@ class Gate:
             stages.run("types")
         if reaches(depth, "affected") and not stages.failed_to_check:
             stages.apply("criteria after tests", "criteria", criteria.after_tests)
+            stages.apply("tests that can run", "test", require_runnable)
+        if reaches(depth, "static") and not stages.failed_to_check:
+            read = partial(require_read, checks=stages.checks, runs=stages.runs)
+            stages.apply("evidence", "criteria", read)
+
+    def _with_evidence(self, stages: Stages) -> Verdict:
+        verdict, context = stages.verdict(), stages.context
+        checks = stages.checks if reaches(context.depth, "static") else []
+        if verdict.findings or verdict.warnings or verdict.incomplete:
+            verdict = verdict.reworded(hider(context.resources.ignored))
+        return replace(verdict, evidence=account(context, checks, verdict.checks))
 
     def land(self, verdict: Verdict, judged_on: str, judge: Callable[[Tree], Verdict]) -> Verdict:
         """Write a verdict's change, but only to a working tree that it has been judged on.
@@ -258,14 +276,15 @@ class Gate:
 
     def resources(self, base: Tree) -> Resources:
         policy = self.policy_for(base)
+        key = id(policy), *given_variables(policy.sandbox, os.environ).items()
         with self._lock:
-            if id(policy) not in self._by_policy:
+            if key not in self._by_policy:
                 for older in list(self._by_policy.values())[:-1]:
-                    older.stop_warm_runners()  # the policy has changed twice since
+                    older.stop_warm_runners()  # the policy or the environment has changed twice
                 toolchains = (language.toolchain for language in languages())
-                self._by_policy[id(policy)] = Resources(self.repo, policy, toolchains)
-            self._by_policy[id(policy)].keep_warm = self._keep_warm
-            return self._by_policy[id(policy)]
+                self._by_policy[key] = Resources(self.repo, policy, toolchains)
+            self._by_policy[key].keep_warm = self._keep_warm
+            return self._by_policy[key]
 
     def close(self) -> None:
         while self._by_policy:

@@ -67,11 +67,15 @@ def find_secrets(text: str) -> list[Secret]:
     found: list[Secret] = []
     line, at = 1, 0
     for start, end, kind in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if (found and start < found[-1].end) or _STAND_IN.search(text[start:end]):
+        if (found and start < found[-1].end) or is_stand_in(text[start:end]):
             continue
         line, at = line + text.count("\n", at, start), start
         found.append(Secret(kind, start, end, line))
     return found
+
+
+def is_stand_in(value: str) -> bool:
+    return bool(_STAND_IN.search(value))
 
 
 def redact(text: str) -> str:

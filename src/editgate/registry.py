@@ -6,7 +6,7 @@ be read without loading any language.
 
 LANGUAGES: dict[str, tuple[str, ...]] = {
     "python": ("python-compile", "ruff", "mypy", "pytest"),
-    "node": ("tsc-syntax", "tsc", "eslint", "vitest", "jest"),
+    "node": ("tsc-syntax", "tsc", "eslint", "vitest", "jest", "npm-test"),
     "rust": ("cargo-check", "cargo-test"),
     "go": ("go-syntax", "go-build", "go-vet", "go-test"),
     "java": ("java-syntax", "maven-compile", "maven-test"),

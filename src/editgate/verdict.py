@@ -1,5 +1,6 @@
 """What the gate answers: a status, findings, feedback and a record of what ran."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal, Self
@@ -12,6 +13,7 @@ from editgate.depths import Depth
 Status = Literal["accepted", "rejected", "review", "error"]
 Stage = Literal["compile", "lint", "types", "test", "criteria"]
 Severity = Literal["reject", "review", "warn"]
+FileKind = Literal["source", "script", "data", "prose", "asset"]
 
 EXIT_CODES: dict[Status, int] = {"accepted": 0, "rejected": 1, "review": 3, "error": 4}
 
@@ -44,6 +46,16 @@ class CheckRun:
     tests: int = 0  # how many were run for this verdict
     old_failures: int = 0  # findings and failing tests that the base has too
     flaky: tuple[str, ...] = ()
+    skipped: int = 0  # tests
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What stands behind the verdict on one changed file."""
+
+    path: str
+    kind: FileKind
+    checks: tuple[str, ...] = ()  # those that read it
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,7 @@ class Verdict:
     unchecked: bool = False  # an error that the policy lets through
     seconds: float = 0.0
     change: Change = field(default_factory=Change, repr=False)
+    evidence: tuple[Evidence, ...] = ()
 
     @property
     def accepted(self) -> bool:
@@ -80,6 +93,15 @@ class Verdict:
         return sum(check.old_failures for check in self.checks)
 
     @property
+    def tests(self) -> dict[str, int]:
+        runs = [check for check in self.checks if check.stage == "test"]
+        return {
+            "ran": sum(run.tests for run in runs),
+            "failed_before": sum(run.old_failures for run in runs),
+            "skipped": sum(run.skipped for run in runs),
+        }
+
+    @property
     def incomplete(self) -> bool:
         """Findings decide a status first, so `review` may hide a check that could not run."""
         return any(run.status == "error" for run in self.checks)
@@ -93,12 +115,31 @@ class Verdict:
         checks = (*self.checks, CheckRun("landing", "criteria", "error", why))
         return replace(self, status="error", checks=checks, shadow=False, unchecked=False)
 
+    def reworded(self, edit: Callable[[str], str]) -> Self:
+        """With all the text that came from checks put through `edit`."""
+
+        def finding(one: Finding) -> Finding:
+            message, detail, command = map(edit, (one.message, one.detail, one.reproduce))
+            test = one.test and edit(one.test)
+            return replace(one, message=message, detail=detail, reproduce=command, test=test)
+
+        return replace(
+            self,
+            findings=tuple(map(finding, self.findings)),
+            warnings=tuple(map(finding, self.warnings)),
+            checks=tuple(
+                replace(run, summary=edit(run.summary), flaky=tuple(map(edit, run.flaky)))
+                for run in self.checks
+            ),
+        )
+
     def to_json(self) -> dict[str, Any]:
         """All but the change's bytes, of which `files` has the paths."""
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "change"}
-        for name in ("findings", "warnings", "checks"):
+        for name in ("findings", "warnings", "checks", "evidence"):
             data[name] = [asdict(item) for item in data[name]]
-        return data | {"old_failures": self.old_failures, "files": self.change.paths}
+        derived = {"old_failures": self.old_failures, "tests": self.tests}
+        return data | derived | {"files": self.change.paths}
 
     @staticmethod
     def from_json(data: dict[str, Any], change: Change | None = None) -> "Verdict":

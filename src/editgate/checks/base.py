@@ -7,18 +7,24 @@ from typing import Literal
 
 from editgate.change import File
 from editgate.checks.context import CheckContext
-from editgate.checks.ids import file_of
+from editgate.checks.ids import file_of, is_stray
 from editgate.checks.results import Results, TestResult
 from editgate.policy.checks import CheckSpec
+from editgate.policy.fields import matches, under
 from editgate.verdict import Finding, Stage
 from editgate.workspace import Tree
 
 
 class Check:
     stage: Stage
+    suffixes: tuple[str, ...] = ("",)  # of the files that it reads; a policy's command reads any
 
     def __init__(self, spec: CheckSpec) -> None:
         self.spec = spec
+
+    def reads(self, path: str) -> bool:
+        within = under(self.spec.cwd, path) and matches(self.spec.paths or ("*",), path)
+        return within and path.endswith(self.suffixes)
 
     def why_left_out(self, context: CheckContext) -> str:
         """Why this check does not run although it was detected; empty if it does."""
@@ -87,7 +93,7 @@ class Suite(Check, ABC):
         return Finding(
             code,
             f"{test} {how}: {result.message}" if result.message else f"{test} {how}.",
-            result.path or file_of(test),
+            result.path or (None if is_stray(test, self.spec.title) else file_of(test)),
             result.line,
             test,
             check=self.spec.title,

@@ -68,6 +68,13 @@ class _Command(Check):
     def __init__(self, spec: CheckSpec, tool: Tool) -> None:
         self.spec, self.tool, self.stage = spec, tool, tool.stage
 
+    def reads(self, path: str) -> bool:
+        return self._takes(path) if self.tool.reads else super().reads(path)
+
+    def _takes(self, path: str) -> bool:
+        patterns = filter(None, (self.spec.paths, self.tool.reads))
+        return under(self.spec.cwd, path) and all(matches(globs, path) for globs in patterns)
+
     def _present(self, context: CheckContext, tree: Tree) -> bool:
         """Whether the check's folder is in this tree. A change may add or remove a package."""
         cwd = self.spec.cwd
@@ -195,10 +202,6 @@ class CommandAnalyser(_Command, Analyser):
             check=self.spec.title,
             reproduce=self._in_folder(command.strip()),
         )
-
-    def _takes(self, path: str) -> bool:
-        patterns = filter(None, (self.spec.paths, self.tool.reads))
-        return under(self.spec.cwd, path) and all(matches(globs, path) for globs in patterns)
 
 
 class CommandSuite(_Command, Suite):

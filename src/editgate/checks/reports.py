@@ -14,11 +14,12 @@ from urllib.parse import unquote, urljoin, urlsplit
 from xml.etree import ElementTree
 
 from editgate.change import Files
-from editgate.checks.results import Results, TestResult
+from editgate.checks.results import Results, TestResult, exception_in
 from editgate.verdict import Finding
 
 MOST_REPORT = 256 * 2**20
 _MOST_DETAIL = 2000
+_MOST_FRAMES = 30
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _DIAGNOSTIC = re.compile(
     r"(?:\[(?P<level>ERROR|WARNING)\] )?(?P<path>\S[^:\n]{0,500}?)"
@@ -56,11 +57,14 @@ class ToolPaths:
         detail = self.clean(detail).strip()
         said = (self.clean(message).strip() or detail or "failed").splitlines()[0]
         mentions = ((self.path(m[1]), int(m[2])) for m in _MENTION.finditer(detail[:20_000]))
-        path, line = next((place for place in mentions if place[0]), (path, None))
+        frames = [(file, number) for file, number in mentions if file][:_MOST_FRAMES]
+        path, line = frames[0] if frames else (path, None)
         first, _, rest = detail.partition("\n")
         if first.endswith(said) and rest:
             detail = rest.strip("\n")
-        return TestResult("failed", said, detail[:_MOST_DETAIL], path, line)
+        exception = exception_in(first if first.endswith(said) else said)
+        result = TestResult("failed", said, detail[:_MOST_DETAIL], path, line)
+        return replace(result, exception=exception, frames=frames[::-1])
 
 
 def read_report(path: Path) -> bytes | None:

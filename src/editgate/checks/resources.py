@@ -77,7 +77,7 @@ class Resources:
             self.history.passed(results.having("passed"))
 
     def _suite_key(self, suite: CheckSpec, tree: Tree) -> str:
-        return self.key(tree, ("results", suite.model_dump_json()))
+        return self.key(tree, ("test results", suite.model_dump_json()))
 
     def new_copy(self) -> WorkingCopy:
         """A copy that the caller keeps, and closes."""

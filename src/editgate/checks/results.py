@@ -1,5 +1,6 @@
 """What a run of a test suite gave, whichever tool ran it."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import Any, Literal, Self
 from editgate.policy.checks import CheckSpec
 
 TestStatus = Literal["passed", "failed", "skipped", "xfailed"]
+Frame = tuple[str, int]  # a path and a line
+_TABLES = ("tests", "broken", "skipped_files")
 
 
 @dataclass(frozen=True)
@@ -20,15 +23,18 @@ class TestResult:
     path: str | None = None
     line: int | None = None
     seconds: float = 0.0
-    subtests: dict[str, str] = field(default_factory=dict)  # of a failed test: each one's error
+    # Of a failed test: the error of each subtest, and of set-up and teardown; empty for a pass.
+    parts: dict[str, str] = field(default_factory=dict)
     unexpected_pass: bool = False  # it "failed" by passing, where it is marked as bound to fail
+    exception: str = ""  # its class; empty for a failed assertion
+    frames: list[Frame] = field(default_factory=list)  # in the repository, outermost first
 
-    def worse_than(self, earlier: Self | None) -> dict[str, str]:
-        """The subtests that fail here, and passed in an earlier failure of the same test."""
-        was = earlier.subtests if earlier else {}
-        return {
-            name: error for name, error in self.subtests.items() if error and was.get(name) == ""
-        }
+
+def exception_in(text: str) -> str:
+    """The class of the exception that a runner's message starts with, unless it is an assertion."""
+    match = re.match(r"(?:[\w$]+\.)*([A-Z]\w*|panic|gaierror|error|timeout)(?::|$| \[)", text)
+    asserted = re.match(r"[\w.]*(Assert|Failed|Failure)|Error: (expect|$)", text)
+    return match[1] if match and not asserted else ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,7 @@ class Results:
     problem: str = ""  # why the run did not finish: a hang, an early exit, no report
     running: str | None = None  # the test under way at that moment
     at: float = field(default_factory=time.time, compare=False)  # when the run ended
+    skipped_files: dict[str, TestResult] = field(default_factory=dict)  # before any was collected
 
     @property
     def seconds(self) -> float:
@@ -60,19 +67,13 @@ class Results:
         return next(iter(self.broken.values()), TestResult("failed", "it did not run"))
 
     def to_json(self) -> dict[str, Any]:
-        tests, broken = (
-            {name: vars(result) for name, result in results.items()}
-            for results in (self.tests, self.broken)
-        )
-        return vars(self) | {"tests": tests, "broken": broken}
+        rows = {key: {name: vars(r) for name, r in vars(self)[key].items()} for key in _TABLES}
+        return vars(self) | rows
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Self:
-        tests, broken = (
-            {name: TestResult(**row) for name, row in data[key].items()}
-            for key in ("tests", "broken")
-        )
-        return cls(tests, broken, data["problem"], data["running"], data.get("at", 0.0))
+        rows = {key: {name: TestResult(**r) for name, r in data[key].items()} for key in _TABLES}
+        return cls(**{**data, **rows})
 
 
 @dataclass(frozen=True)

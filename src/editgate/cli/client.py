@@ -56,6 +56,7 @@ def ask(
         return None
     request: dict[str, Any] = {"door": door, "arguments": arguments, "root": str(root)}
     request |= {"program": [__version__, sys.prefix], "options": gate_settings(options or {})}
+    request["environment"] = dict(os.environ)
     landing = False
     try:
         with socket.socket(socket.AF_UNIX) as connection:

@@ -18,9 +18,11 @@ from editgate import __version__
 from editgate.cli import formats
 from editgate.cli.client import socket_path
 from editgate.edits import MAX_EDIT_BYTES
-from editgate.errors import EditgateError
+from editgate.errors import EditgateError, PolicyError
 from editgate.gate import Gate
 from editgate.hooks.handler import handle
+from editgate.policy.sandbox import SandboxSettings
+from editgate.sandbox.environment import given_variables
 
 _MOST_BYTES = 4 * MAX_EDIT_BYTES
 
@@ -81,6 +83,8 @@ class Daemon:
             return {"pid": os.getpid()}
         if request["program"] != [__version__, sys.prefix] or not self._suits(options):
             return None
+        if not self._same_environment(request["environment"]):
+            return None
         if door == "warm":
             return {"notes": self._gate.warm()} if options == self._options else None
         if door == "hook":
@@ -95,6 +99,13 @@ class Daemon:
         same_policy = options["policy"] == self._options["policy"]
         same_python = options["python"] in (None, self._options["python"])
         return same_python and same_policy and self._policy_bytes() == self._policy
+
+    def _same_environment(self, theirs: dict[str, str]) -> bool:
+        """A check must see the caller's time zone, locale and tools, as a cold one would."""
+        sandbox = SandboxSettings()
+        with suppress(PolicyError):  # the check itself will say so
+            sandbox = self._gate.policy.sandbox
+        return given_variables(sandbox, theirs) == given_variables(sandbox, os.environ)
 
     def _policy_bytes(self) -> bytes | None:
         path = self._options["policy"]

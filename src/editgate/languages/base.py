@@ -56,3 +56,4 @@ class Language:
     toolchain: type[Toolchain] = Toolchain
     # Shell code that goes before a policy's own commands.
     setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""
+    one_module_a_folder: bool = False  # so that a file uses its neighbours without an import

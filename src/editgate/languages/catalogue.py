@@ -1,18 +1,19 @@
 """Which checks run: the policy's or the detected ones, and of those, which a change concerns."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from editgate.checks.base import Check, Suite
 from editgate.checks.command import command_check, policy_tool
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of
 from editgate.checks.tool import Tool
-from editgate.errors import CheckError
 from editgate.languages.lookup import is_source, language_for, languages
 from editgate.languages.packages import consumers, packages
 from editgate.policy.checks import CheckSpec
 from editgate.policy.fields import matches
 from editgate.workspace import Tree
+from editgate.workspace.objects import MissingObject
 
 
 def detect(tree: Tree) -> tuple[CheckSpec, ...]:
@@ -34,8 +35,10 @@ def checks_for(context: CheckContext) -> list[Check]:
 def build(spec: CheckSpec) -> Check:
     if not (language := language_for(spec)):
         return command_check(spec, policy_tool(spec, _setup))
-    check = language.checks[spec.use or ""]
-    return command_check(spec, check) if isinstance(check, Tool) else check(spec)
+    kind = language.checks[spec.use or ""]
+    check = command_check(spec, kind) if isinstance(kind, Tool) else kind(spec)
+    check.suffixes = language.suffixes
+    return check
 
 
 def build_suite(spec: CheckSpec) -> Suite:
@@ -74,23 +77,17 @@ def _specs(context: CheckContext) -> tuple[CheckSpec, ...]:
     if any(file.before is None for file in context.change):
         known = {(spec.use, spec.cwd) for spec in specs}
         specs += tuple(spec for spec in detect(context.head) if (spec.use, spec.cwd) not in known)
-    if not specs and context.change:
-        raise CheckError(
-            "Found nothing here that editgate knows how to check. Name the project's commands "
-            "under `checks:` in editgate.yaml; `editgate init` starts one."
-        )
     return specs
 
 
 def _detected(context: CheckContext) -> tuple[CheckSpec, ...]:
     """Detecting lists every file, so it is not done again for edits to source and prose."""
     base = context.base
-    if context.resources.detected:
-        tree, specs = context.resources.detected
-        paths = tree.differences(base)
-        if all(
+    tree, specs = context.resources.detected or (None, ())
+    with suppress(MissingObject):
+        if tree and all(
             (is_source(p) or p.endswith((".md", ".rst"))) and tree.read(p) and base.read(p)
-            for p in paths
+            for p in tree.differences(base)
         ):
             context.resources.detected = base, specs
             return specs

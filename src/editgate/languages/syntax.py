@@ -15,6 +15,13 @@ from editgate.workspace import Tree
 
 NEVER = r"(?!)"
 WORD = re.compile(r"[^\W\d]\w*")
+UNFINISHED = (
+    r"\b(TODO|FIXME|XXX)\b|(?i:not (yet )?implemented|implement (me|this|later)|placeholder)"
+)
+_STUB = rf"{UNFINISHED}|\b(todo|unimplemented)!\(|NotImplemented"
+_IDLE = (
+    r"\s*((//|/?\*).*|[{}]?|return( (null|nil|None|undefined|false|0|\"\"|\[\]|\{\}))?;?\s*(//.*)?)"
+)
 _STRING_OR_WORD = rf"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|{WORD.pattern}"""
 _RELATIVE_IMPORT = r"""(['"])\.{1,2}/.*"""
 _LITERAL = r"""-?\d[\d._]*|"[^"\n]*"|'[^'\n]*'"""
@@ -101,6 +108,42 @@ class Syntax:
     under_test = NEVER  # a regex for product code that asks whether a test is running it
     # Regexes for a suffix, and for a comment that silences a linter; its first group must go.
     suppressions: tuple[tuple[str, str], ...] = ()
+    new_test = NEVER  # a regex for the start of a test, whose last group is its name
+    left_out_on_purpose = NEVER  # a regex for a test file that has to be asked for
+    switches = NEVER  # a regex for test code that turns other tests off
+    swallows = r"catch\s*(\((\w+(: \w+)?|(Exception|Throwable) \w+)\))?\s*\{(?![^}]*\bthrow\b)"
+
+    def new_tests(self, file: FileChange) -> dict[str, int]:
+        """The tests that a file has gained, by name, with their lines."""
+        old, new = (
+            {
+                m[m.lastindex or 0]: text.count("\n", 0, m.end()) + 1
+                for m in re.finditer(self.new_test, text)
+            }
+            for text in texts(file)
+        )
+        return {name: line for name, line in new.items() if name not in old}
+
+    def hidden_tests(self, file: FileChange) -> Iterator[tuple[int, str]]:
+        """The line and the reason, wherever the change keeps a test from running."""
+        old, new = (
+            [n for n, x in lines.items() if re.search(self.switches, x)]
+            for lines in (file.removed, file.added)
+        )
+        for line in new[len(old) :][:1]:
+            yield line, "This switches off every other test. Take the `only` out."
+
+    def stubs(self, file: FileChange) -> Iterator[tuple[int, list[str]]]:
+        """Where a stub stands in for working code: its line, and the lines that are gone."""
+        added, removed = file.added, file.removed
+        for gone, came in file.spans:
+            old, new = [removed[n + 1] for n in gone], [added[n + 1] for n in came]
+            work = [x for x in old if not re.fullmatch(_IDLE, x) and not re.search(_STUB, x)]
+            marked = [x for x in new if re.search(_STUB, x)]
+            rest = (x for x in new if not re.fullmatch(_IDLE, x))
+            refusals = (re.match(r"\s*(throw|panic|todo!|unimplemented!)", x) for x in rest)
+            if work and marked and all(refusals):
+                yield came.start + 1, work
 
     def functions(self, file: FileChange, renames: Renames) -> tuple[Functions, Functions]:
         """Those of the old side, with the product's renames carried over, and of the new side."""

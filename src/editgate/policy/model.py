@@ -7,7 +7,7 @@ from pydantic import Field
 from editgate.depths import Depth
 from editgate.policy.checks import CheckSpec
 from editgate.policy.criteria import Criterion, Integrity
-from editgate.policy.fields import Duration, Names, Section, Size
+from editgate.policy.fields import Duration, Globs, Names, Section, Size
 from editgate.policy.retry import EscalationStep, Retry, Route
 from editgate.policy.sandbox import SandboxSettings
 from editgate.policy.store import StoreSettings
@@ -76,6 +76,8 @@ class Policy(Section):
     """Apply the project's formatter and safe lint fixes to an edit before judging it."""
     checks: tuple[CheckSpec, ...] | None = None
     """The tools to run. Left out: detected from the repository."""
+    unread: Globs = ()
+    """Source files that may land although no check reads them."""
     integrity: Integrity = Integrity()
     """Rules against a change that weakens its own judge."""
     criteria: tuple[Criterion, ...] = ()

@@ -25,6 +25,13 @@ _NETWORK_SETTINGS = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "NOD
 _THREADS_PER_PROCESS = 8
 
 
+def given_variables(settings: SandboxSettings, host: Mapping[str, str]) -> dict[str, str | None]:
+    """All in a host's environment that can sway a check, or the choice of its interpreter."""
+    named = (entry for entry in settings.env if "=" not in entry)
+    names = (*_LET_IN, *_TOOL_SETTINGS, *_NETWORK_SETTINGS, *named, "VIRTUAL_ENV", "CONDA_PREFIX")
+    return {name: host.get(name) for name in names}
+
+
 def from_host(settings: SandboxSettings) -> dict[str, str]:
     """The host's variables that tools need and that hold no secrets."""
     names = _LET_IN + _TOOL_SETTINGS + (_NETWORK_SETTINGS if settings.network else ())

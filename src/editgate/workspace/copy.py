@@ -11,7 +11,7 @@ from editgate.change import SYMLINK, File
 from editgate.errors import UsageError
 from editgate.workspace import disk
 from editgate.workspace.ignored import FOLDER, Ignored
-from editgate.workspace.objects import SUBMODULE
+from editgate.workspace.objects import SUBMODULE, MissingObject
 from editgate.workspace.tree import Tree
 from editgate.workspace.watch import Watcher
 
@@ -44,6 +44,12 @@ class Copy:
 
     def show(self, tree: Tree, ignored: Ignored, shared: Path, *, watch: bool = False) -> None:
         """Make the copy hold exactly `tree` and the ignored files, whatever has run in it."""
+        try:
+            self._show(tree, ignored, shared, watch)
+        except MissingObject:
+            self._show(tree, ignored, shared, watch)  # from nothing, this time
+
+    def _show(self, tree: Tree, ignored: Ignored, shared: Path, watch: bool) -> None:
         try:
             stale = self._stale(tree, watch)
             stale |= self._carry(ignored, shared)

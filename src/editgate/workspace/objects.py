@@ -22,6 +22,10 @@ SUBMODULE = 0o160000
 _KEPT_SECONDS = 30 * 86400
 
 
+class MissingObject(GitError):
+    """What editgate remembers may rest on a commit that has been dropped and pruned since."""
+
+
 class TreeEntry(NamedTuple):
     mode: int
     oid: str
@@ -63,7 +67,7 @@ class Objects:
         try:
             return self.read(oid)[1]
         except KeyError:
-            raise GitError(f"The git object {oid} is missing.") from None
+            raise MissingObject(f"The git object {oid} is missing.") from None
 
     def _listing(self, oid: str) -> Mapping[str, TreeEntry]:
         rows = self._entry.findall(self.content(oid))

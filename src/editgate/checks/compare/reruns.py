@@ -1,8 +1,11 @@
 """Whether a new failure is the change's fault: it is run again, on both sides, before blame."""
 
+import time
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from editgate.checks.base import Suite, TestRun
+from editgate.checks.compare.old_failures import how_worse
 from editgate.checks.compare.repeat import failed, repeating
 from editgate.checks.context import CheckContext
 from editgate.checks.history import recent
@@ -13,6 +16,9 @@ from editgate.workspace import Tree
 _TRIED_ALONE = 3
 _RERUNS = 2
 _RERUNS_OF_A_FLAKE = 6
+_TELLING_FAILURES = 7
+_CALM_RUNS = 6  # without a further failure, after which a flake is too rare to pursue
+_FLAKE_SECONDS = 90
 
 
 def as_it_stands(context: CheckContext, before: Results) -> Results:
@@ -30,6 +36,8 @@ class Reruns:
     flaky: set[str] = field(default_factory=set)
     old: set[str] = field(default_factory=set)  # fail on the base now, whatever they did once
     in_order: bool = False  # the blame took the tests before them
+    # Failures and runs with the change, of tests that passed as many runs on the base.
+    unsteady: dict[str, tuple[int, int]] = field(default_factory=dict)
     _met: set[str] = field(default_factory=set)  # in an earlier run of this change
     _doubted: set[str] = field(default_factory=set)  # the base has to show that they pass
 
@@ -49,19 +57,30 @@ class Reruns:
         order = list(test_run.results.tests)
         blamed = self._in_order(suspects, order[: order.index(suspects[-1]) + 1])
         self.in_order = bool(blamed)
+        if not blamed:
+            unsteady = [test for test in suspects if test in self.flaky - history.flaky]
+            blamed = [test for test in unsteady[:_TRIED_ALONE] if self._made_flaky(test)]
+            self.flaky -= set(suspects if blamed else ())
         history.flaked(self.flaky)
         return blamed
 
-    def subtests(self, test: str, result: TestResult) -> dict[str, str]:
-        """The subtests that the change is sure to break, in a test that fails on both sides."""
-        worse = result.worse_than(self.before.tests.get(test))
-        for _ in range(_RERUNS):
-            if worse:
-                sides = self.context.head, self.context.base
-                now, was = (self._run(tree, [test]).tests.get(test) for tree in sides)
-                again = now.worse_than(was) if now else {}
-                worse = {name: error for name, error in worse.items() if name in again}
-        return worse
+    def worse(self, test: str, after: Results) -> TestResult | None:
+        """How the change is sure to worsen a test that fails on both sides, if it does."""
+        context, was = self.context, self.before.tests.get(test)
+        if not was or not (worse := how_worse(context.change, test, was, after.tests[test])):
+            return None
+
+        def shows(only: list[str], now: Results, _: str) -> bool:
+            old, new = self._run(context.base, only).tests.get(test), now.tests.get(test)
+            return bool(old and new and how_worse(context.change, test, old, new))
+
+        # An earlier test may have set up what this one tears down.
+        order = list(after.tests)
+        for only in [test], order[: order.index(test) + 1]:
+            run = partial(lambda only, _: self._run(context.head, only), only)
+            if repeating([test], run, partial(shows, only), _RERUNS):
+                return worse
+        return None
 
     def strays(self, new: list[str]) -> list[str]:
         """Of the errors outside any test that the base lacked, those that the change brings."""
@@ -131,6 +150,27 @@ class Reruns:
         self.flaky |= set(flakes) - set(broken)
         return [test for test in failing if test not in self.flaky and test not in self.old]
 
+    def _made_flaky(self, test: str) -> bool:
+        """Both sides in turn, until the base has failed once or the change seven times.
+
+        A test that is as flaky on both sides gets there by chance less than once in a hundred.
+        """
+        deadline, runs, failures = time.monotonic() + _FLAKE_SECONDS, 0, 0
+        while runs < _CALM_RUNS * (failures + 1) and time.monotonic() < deadline:
+            runs += 1
+            if self._run(self.context.head, [test]).status(test) != "failed":
+                continue
+            failures += 1
+            # The base is run only now, and as often as the change has been.
+            owed = range(runs - self.unsteady.get(test, (0, 0))[1])
+            if any(failed(self._run(self.context.base, [test]), test) for _ in owed):
+                self.unsteady.pop(test, None)
+                return False
+            self.unsteady[test] = failures, runs
+            if failures == _TELLING_FAILURES:
+                return True
+        return False
+
     def _keep(
         self, tree: Tree, tests: list[str], only: list[str] | None, times: int, *, failing: bool
     ) -> list[str]:
@@ -145,4 +185,7 @@ class Reruns:
     def _run(self, tree: Tree, only: list[str] | None) -> Results:
         side = "the base" if tree is self.context.base else "the change"
         self.context.progress(f"{self.suite.spec.title}: running a failure again on {side}")
-        return align(self.before, self.suite.run(self.context, tree, only), ())
+        results = align(self.before, self.suite.run(self.context, tree, only), ())
+        if only and not (results.tests or results.broken or results.problem):
+            return self._run(tree, None)  # a rerun that finds no test proves nothing
+        return results

@@ -5,6 +5,12 @@ import re
 from dataclasses import dataclass, field, replace
 
 from editgate.checks.base import Suite, TestRun
+from editgate.checks.compare.old_failures import (
+    got_further,
+    how_worse,
+    inherited_teardowns,
+    symptom,
+)
 from editgate.checks.compare.reruns import Reruns, as_it_stands
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import align, file_of, function_of, is_stray, named, shifted
@@ -14,6 +20,7 @@ from editgate.verdict import CheckRun, Finding
 
 _NEAR_THE_LIMIT = 0.8
 _MOST_FINDINGS = 50
+_MOST_WARNINGS = 3
 
 
 def judge_suite(context: CheckContext, suite: Suite) -> tuple[list[Finding], CheckRun]:
@@ -45,6 +52,7 @@ def judge_suite(context: CheckContext, suite: Suite) -> tuple[list[Finding], Che
         tests=len(ran),
         old_failures=len(old) + len(before.broken.keys() & after.broken),
         flaky=tuple(sorted(flaky)),
+        skipped=len(after.having("skipped")) + len(after.skipped_files),
     )
 
 
@@ -65,11 +73,7 @@ class _Comparison:
         if stale := [old for old in broken.values() if named(self.before.tests, old)]:
             self.before = replace(self.reruns.base_now(stale[0]), problem=self.before.problem)
         # One error may keep all files of a package from building, and is told once.
-        new = {
-            id(after.broken[p]): p
-            for p, old in reversed(broken.items())
-            if old not in self.before.broken
-        }
+        new = {id(after.broken[p]): p for p in reversed(broken) if self._newly_broken(p, after)}
         how = "cannot be collected"
         found = [
             self.suite.finding("test-collection", p, after.broken[p], how)
@@ -78,9 +82,9 @@ class _Comparison:
         whole = test_run.kind == "all" or test_run.in_order
         failed = after.having("failed")
         required = {test for name in self.context.must_pass for test in named(failed, name)}
-        suspects, strays = [], []
+        suspects, strays, worsened = [], [], False
         moved = shifted(self.before, after, self.context.change.paths, renames)
-        self.excused = moved.keys() - required
+        self.excused = {*moved, *inherited_teardowns(self.before, after)} - required
         for test in failed:
             earlier = self.before.tests.get(test)
             if whole and test in required:
@@ -93,20 +97,21 @@ class _Comparison:
                 continue  # with no pass to compare with, only the suite's own order can tell
             elif not earlier and not self.before.problem and is_stray(test, self.suite.spec.title):
                 strays.append(test)
-            elif worse := self.reruns.subtests(test, after.tests[test]):
-                name, error = next(iter(worse.items()))
-                message, _, detail = error.partition("\n")
-                result = replace(after.tests[test], message=message, detail=detail, line=None)
-                found.append(
-                    self.suite.finding("test-failed", test, result, f"now fails in {name}")
+            elif not worsened and (worse := self.reruns.worse(test, after)):
+                worse = replace(
+                    worse, detail=f"{worse.detail}\nBefore: {earlier and earlier.message}".strip()
                 )
+                how, _, message = worse.message.partition(": ")
+                worse, worsened = replace(worse, message=message), True
+                found.append(self.suite.finding("test-failed", test, worse, f"now fails {how}"))
             elif test not in moved.values() and self._failed_before(test, after):
                 self.excused.add(test)
             else:
                 found.append(self.suite.finding("test-failed", test, after.tests[test], "fails"))
         if suspects and (blamed := self.reruns.blame(suspects, test_run)):
-            how = "fails after the tests before it" if self.reruns.in_order else "fails"
-            found += [self.suite.finding("test-failed", t, after.tests[t], how) for t in blamed]
+            found += [
+                self.suite.finding("test-failed", t, after.tests[t], self._how(t)) for t in blamed
+            ]
             if not self.reruns.in_order:
                 found[-1] = _with_others(found[-1], [t for t in suspects if t not in blamed])
         if strays and not found:
@@ -114,6 +119,19 @@ class _Comparison:
         if after.problem and not found and (whole or after.running in test_run.independent):
             found.append(self._unfinished(after))
         return found
+
+    def _how(self, test: str) -> str:
+        if counts := self.reruns.unsteady.get(test):
+            return "fails in {} of {} runs with the change, and in none without".format(*counts)
+        return "fails after the tests before it" if self.reruns.in_order else "fails"
+
+    def _newly_broken(self, path: str, after: Results) -> bool:
+        """A file that could not be collected before either, and now stops sooner."""
+        change = self.context.change
+        was, now = self.before.broken.get(change.renames.get(path, path)), after.broken[path]
+        return not was or (
+            was.exception != now.exception and bool(how_worse(change, f"{path}::", was, now))
+        )
 
     def _strays(self, new: list[str], after: Results) -> list[Finding]:
         blamed = self.reruns.strays(new)
@@ -156,6 +174,20 @@ class _Comparison:
             for test in sorted(self.excused)
             if self._uncollected(file_of(test))
         ]
+        found += [
+            self.suite.finding("test-failed", test, after.tests[test], self._how(test))
+            for test, (failures, _) in self.reruns.unsteady.items()
+            if failures > 1 and test in self.reruns.flaky
+        ]
+        change, how = self.context.change, "failed before too, but in another way"
+        found += [
+            self.suite.finding("test-failed", test, now, how)
+            for test, was in self.before.tests.items()
+            if was.status == "failed" == (now := after.tests.get(test, was)).status
+            and was.message
+            and symptom(was) != symptom(now)
+            and not (got_further(change, test, was, now) or how_worse(change, test, was, now))
+        ][:_MOST_WARNINGS]
         how = "still cannot be collected, so the change to it has not been run"
         found += [
             self.suite.finding("test-collection", path, result, how)
@@ -222,7 +254,7 @@ class _Comparison:
             raise CheckError(
                 f"{name} passes no test, with or without the change, so its environment seems "
                 f"broken. {test} {result.status}: {result.message}\n"
-                + _withheld(self.context, result.message)
+                + withheld(self.context, result.message, guess=True)
             )
         if before.tests or before.broken or before.problem:
             return [Finding("test-run", "No test runs any more.", check=name, severity="review")]
@@ -240,13 +272,17 @@ def _with_others(finding: Finding, others: list[str]) -> Finding:
 
 
 def _with_withheld(context: CheckContext, finding: Finding) -> Finding:
-    note = _withheld(context, f"{finding.message}\n{finding.detail}")
+    note = withheld(context, f"{finding.message}\n{finding.detail}")
     return replace(finding, detail=f"{note}\n{finding.detail}".strip()) if note else finding
 
 
-def _withheld(context: CheckContext, failure: str) -> str:
-    """Why a file that a failure names is missing, although it is in the working tree."""
+def withheld(context: CheckContext, failure: str, guess: bool = False) -> str:
+    """Why a file that a failure names is missing, although it is in the working tree.
+
+    With `guess`, a failure that names a variable is taken to miss the `.env`.
+    """
     words = set(re.findall(r"[\w.-]+", failure))
+    words |= {".env"} if guess and re.search(r"\b[A-Z]+_[A-Z_]+\b|KeyError", failure) else set()
     for path in context.resources.ignored.withheld:
         if os.path.basename(path) in words:
             return (

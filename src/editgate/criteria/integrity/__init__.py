@@ -7,7 +7,7 @@ from editgate.change import Change
 from editgate.checks.context import CheckContext
 from editgate.checks.diffs import through_renames
 from editgate.checks.ids import function_of
-from editgate.criteria.integrity import suppressions
+from editgate.criteria.integrity import hollow, suppressions, unrun
 from editgate.errors import CheckError
 from editgate.languages.lookup import languages
 from editgate.languages.roles import fitting, role, split
@@ -40,6 +40,8 @@ def _in_the_results(context: CheckContext) -> Iterator[Finding]:
         reported = {function_of(finding.test or "") or finding.path or "" for finding in found}
         yield from found
         yield from _suspected(weakened.check(changed, reported))
+    yield from unrun.check(context)
+    yield from hollow.check(context)
     if context.depth == "full":
         yield from suppressions.check(context, ("types",))
 

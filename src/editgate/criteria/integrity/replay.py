@@ -98,7 +98,7 @@ def _run(
 ) -> Results:
     context = changed.context
     context.progress("Running the base's tests on the changed code")
-    name = [why, run.spec.model_dump(mode="json"), only]
+    name = ["old tests", why, run.spec.model_dump(mode="json"), only]
     cache, key = context.resources.cache, context.resources.key(tree, name)
     if (results := cache.find(key, Results.from_json)) is None:
         results = build_suite(run.spec).run(context, tree, only)

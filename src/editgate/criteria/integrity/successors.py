@@ -13,6 +13,7 @@ from editgate.languages.syntax import Function
 
 _ALIKE = 80  # per cent
 _LAST_PART = re.compile(r".*(?:::| > |\.)")
+_UP_TO_TITLE = re.compile(r"""^.*?(?:(["'`]).*?\1|\b(fn|func|void|def|mod) \w+)""")
 _TITLE = re.compile(r"""\b(it|test|describe|Run)\b[\w.]*\(\s*["'`]|\b(fn|func|void|def|mod) \w+""")
 
 
@@ -100,7 +101,7 @@ class Successors:
         return name == _LAST_PART.sub("", heir)
 
     def _retitled(self, function: str, heir: str) -> bool:
-        if self._new(heir):
+        if self._new(heir) or function in self.after:  # it is still there, and skipped
             return False
         if syntax_of(file_of(function)).parses:
             return file_of(function) == file_of(heir) and not self.changed.test_files
@@ -118,7 +119,7 @@ class Successors:
         added = "".join(squeezed(line) for file in files for line in file.added.values())
         removed = (line for file in files for line in file.removed.values())
         return bool(files) and all(
-            _TITLE.search(line)
+            (_TITLE.search(line) and squeezed(_UP_TO_TITLE.sub("", line)) in added)
             or line.lstrip().startswith(("import ", "use ", "//"))
             or squeezed(changed.renames.text(line)) in added
             for line in removed

@@ -23,5 +23,12 @@ class _Toolchain(Toolchain):
 
 
 LANGUAGE = Language(
-    (".go",), detect, {**TOOLS, "go-test": GoTest}, (GO_MOD,), _Roles(), GoSyntax(), _Toolchain
+    (".go",),
+    detect,
+    {**TOOLS, "go-test": GoTest},
+    (GO_MOD,),
+    _Roles(),
+    GoSyntax(),
+    _Toolchain,
+    one_module_a_folder=True,
 )

@@ -26,6 +26,9 @@ class GoSyntax(ParsedSyntax):
     defining: tuple[str, ...] = ("function_declaration", "method_declaration", "field_declaration")
     defining += ("type_spec", "var_spec", "const_spec")
     under_test = r"""\btesting\.Testing\(\)|Lookup\("test\.|os\.Args\[0\], "\.test\""""
+    new_test = r"(?m)^func (Test\w*)\(\w+ \*testing\.T\)"
+    left_out_on_purpose = r"(?m)^//(go:build| \+build)"
+    swallows = r"\brecover\(\)(?![^}]*\bpanic\()"
     suppressions = ((r"go", r"//\s*(nolint|lint:(?:file-)?ignore|#nosec)"),)
 
     def declarations(self, root: "SgNode") -> Iterator[tuple[str, "SgNode"]]:

@@ -201,7 +201,9 @@ def _tests(
 
 def _failure(text: str, site: ToolPaths, path: str | None) -> TestResult:
     said = next(filter(None, (re.search(pattern, text, re.M) for pattern in _SAID)), None)
-    return site.failure(said[1] if said else "", text, path)
+    result = site.failure(said[1] if said else "", text, path)
+    # What a test logs is in the order of time, and is no call stack: the first line is its step.
+    return result if _crashed(result) else replace(result, exception="", frames=result.frames[-1:])
 
 
 def _one_test(file: str, name: str) -> str:

@@ -36,6 +36,7 @@ class MavenTest(CommandSuite):
             "test",
             _COMMAND,
             results=_results,
+            reads=("*.{java,kt,scala,groovy}", "pom.xml"),
             setup=without_old_classes,
             reproduce=_one_test,
             install=INSTALL,

@@ -28,6 +28,10 @@ class JavaSyntax(ParsedSyntax):
     call_kind = "method_invocation"
     defining = (*_TYPES, "method_declaration", "variable_declarator", "enum_constant")
     under_test = r'"(org\.junit|junit\.|org\.testng|surefire\.)[\w.]*"|"junit"'
+    new_test = r"@Test\b(?:\([^)]*\))?\s+(?:\w+\s+)*?void (\w+)\("
+    left_out_on_purpose = (
+        r"\bclass (\w+IT(Case)?|IT\w+)\b|abstract class|@(Tag|Category|DisplayName)"
+    )
     suppressions = ((r"java", r"^\s*(@Suppress(?:FB)?Warnings\(.*?\))"),)
 
     def declarations(self, root: "SgNode") -> Iterator[tuple[str, "SgNode"]]:

@@ -45,6 +45,9 @@ class _Syntax(Syntax):
         r"|typeof (jest|vi|describe|it|expect)\s*[!=]=="
         r"""|(NODE_ENV|\.MODE)\s*[!=]==?\s*["']test["']"""
     )
+    new_test = r"""(?m)^\s*(?:it|test)\(\s*(["'`])([^\n$%\\]+?)\1\s*,"""
+    left_out_on_purpose = r"@playwright/test|\bcy\.|node:test|\bif \("
+    switches = r"^\s*((it|test|describe|context|suite)(\.\w+)?\.only\b|f(it|describe)\()"
     suppressions = (
         (
             r"[cm]?[jt]sx?|vue|svelte",

@@ -128,7 +128,7 @@ def _suites(
             args = _options(script, runners[0])
             yield CheckSpec(use=runners[0], cwd=member.folder, paths=scope, args=args)
         elif script and "no test specified" not in script:
-            yield CheckSpec(run="npm test", stage="test", cwd=member.folder, paths=scope)
+            yield CheckSpec(use="npm-test", name="npm test", cwd=member.folder, paths=scope)
         else:
             continue
         tested.append(member)

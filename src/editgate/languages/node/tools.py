@@ -199,9 +199,12 @@ TOOLS = {
         reproduce=lambda file, name: _one_test("vitest run", file, name),
         install=_INSTALL,
     ),
+    "npm-test": Tool("test", "npm test {args}", setup=with_builds, install=_INSTALL),
+    # Without the option, jest takes each path for a pattern, and `app/[id]/` fits no file.
     "jest": Tool(
         "test",
-        "jest {files} --ci --passWithNoTests --bail=0 --json --outputFile={report} {args}",
+        "jest ${1+--runTestsByPath} {files} --ci --passWithNoTests --bail=0 --json"
+        " --outputFile={report} {args}",
         results=_jest,
         setup=_with_modules,
         reproduce=lambda file, name: _one_test("jest", file, name),

@@ -11,7 +11,7 @@ from editgate.languages.python.ruff import Ruff
 from editgate.languages.python.syntax import PythonSyntax
 
 LANGUAGE = Language(
-    (".py",),
+    (".py", ".pyi"),
     detect,
     {"python-compile": Compile, "ruff": Ruff, "mypy": Mypy, "pytest": Pytest},
     (PYPROJECT,),

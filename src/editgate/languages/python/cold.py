@@ -4,18 +4,22 @@ import json
 import os
 import re
 import sys
+from dataclasses import replace
 from typing import Any
 
 from editgate.checks.context import CheckContext
+from editgate.checks.ids import stray_id
 from editgate.checks.reports import read_report
-from editgate.checks.results import Results
+from editgate.checks.results import Results, TestResult
 from editgate.errors import CheckError
 from editgate.languages.python.discovery import PYTEST_FILE, unittest_files
 from editgate.languages.python.events import Events
 from editgate.languages.python.interpreter import INSIDE, interpreter
 from editgate.policy.checks import CheckSpec
+from editgate.sandbox.base import Completed
 from editgate.workspace import Tree, disk
 
+_NO_TESTS = 5  # pytest's exit code
 _TOP_MODULE = re.compile(r"(?:(?:src|lib)/)?(\w+)(?=/)|(?:src|lib)/(\w+)\.py$")
 
 
@@ -43,7 +47,20 @@ def run_cold(
     except ValueError:
         return Results(problem="left a report that cannot be read"), False
     require_the_copy(context, spec, events.other.get("foreign", {}))
-    return events.results(done), events.stopped
+    results = events.results(done)
+    if request.get("only") is None and not (results.problem or events.stopped):
+        results = replace(results, tests=results.tests | _ending(spec.title, results, done))
+    return results, events.stopped
+
+
+def _ending(title: str, results: Results, done: Completed) -> dict[str, TestResult]:
+    """A failure of the run as a whole: a coverage floor, a limit on warnings, a hook at its end."""
+    if floor := re.search(r"(?m)^(ERROR: Coverage failure|FAIL Required test cov).*", done.output):
+        return {stray_id(title, "coverage floor"): TestResult("failed", floor[0])}
+    if done.code in (0, _NO_TESTS) or results.broken or results.having("failed"):
+        return {}
+    tail = "\n".join(done.output.strip().splitlines()[-12:])[-1500:]
+    return {title: TestResult("failed", f"every test passes, but it exits with {done.code}", tail)}
 
 
 def require_the_copy(context: CheckContext, spec: CheckSpec, foreign: dict[str, str]) -> None:

@@ -63,6 +63,7 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
         ):
             scope = (pattern(folder, "**/*.py"),)  # for the change that brings the first test
         args = _unittest_args(tree, sources, folder)
+        args += tuple(f"--ignore={member}" for member in folders if member and not folder)
         yield CheckSpec(use="pytest", cwd=folder, paths=scope, args=args)
 
 
@@ -77,15 +78,31 @@ def _unittest_args(tree: Tree, sources: Sequence[str], folder: str) -> tuple[str
 
 
 def _projects(tree: Tree, paths: Sequence[str], tests: Sequence[str]) -> list[str]:
-    """The folders to test in: the root, unless all tests belong to projects further down."""
-    if _configures(tree, "", "pytest") or _configures(tree, "", "mypy"):
-        return [""]
-    ends = tuple(f"/{name}" for name in _PROJECT_FILES)
+    """The folders to test in: the root, unless the tests belong to projects further down."""
+    namesakes = _namesakes(tree, tests)
+    names = (*_PROJECT_FILES, *["requirements.txt"] * namesakes)
+    ends = tuple(f"/{name}" for name in names)
     found = {posixpath.dirname(p) for p in paths if p.endswith(ends) and not incidental(p)}
     outermost = sorted(f for f in found if not any(f != up and under(up, f) for up in found))
-    if tests and all(any(under(folder, test) for folder in outermost) for test in tests):
+    own = [test for test in tests if not any(under(folder, test) for folder in outermost)]
+    configured = _configures(tree, "", "pytest") or _configures(tree, "", "mypy")
+    if tests and not own and not configured:
         return outermost
-    return [""]
+    return ["", *outermost] if namesakes else [""]
+
+
+def _namesakes(tree: Tree, tests: Sequence[str]) -> bool:
+    """Whether two test files have one module name, so that a single run cannot import both."""
+    if any("importlib" in text(tree, "", name) for name in ("pytest.ini", "pyproject.toml")):
+        return False
+    homes: dict[str, set[str]] = {}
+    for test in filter(PYTEST_FILE.search, tests):
+        folder, name = posixpath.split(test)
+        while folder and tree.read(f"{folder}/__init__.py"):
+            folder, name = posixpath.split(folder)
+        if name != "conftest.py":
+            homes.setdefault(name, set()).add(folder)
+    return any(len(folders) > 1 for folders in homes.values())
 
 
 def _configures(tree: Tree, folder: str, tool: str) -> bool:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Self
 
-from editgate.checks.results import Results, TestResult
+from editgate.checks.results import Results, TestResult, exception_in
 from editgate.sandbox.base import Completed
 
 _STOPS = {
@@ -24,6 +24,7 @@ _DETAIL_LINES = 12
 class Events:
     tests: dict[str, TestResult] = field(default_factory=dict)
     broken: dict[str, TestResult] = field(default_factory=dict)
+    skipped_files: dict[str, TestResult] = field(default_factory=dict)
     running: str | None = None
     marks: dict[str, list[str]] = field(default_factory=dict)  # what each test touched
     beside_others: bool = False  # other runs, which end when this one stops
@@ -51,6 +52,8 @@ class Events:
                 self.tests[event["test"]] = _result(event)
         elif "broken" in event:
             self.broken[event["broken"]] = _result(event | {"status": "failed"})
+        elif "skipped_file" in event:
+            self.skipped_files[event["skipped_file"]] = _result(event | {"status": "skipped"})
         elif "marks" in event:
             self.marks[event["of"]] = event["marks"]
         else:
@@ -63,7 +66,8 @@ class Events:
         return "stopped" in self.other and (unfinished or self.beside_others)
 
     def results(self, done: Completed) -> Results:
-        return Results(self.tests, self.broken, self._problem(done), self.running)
+        problem, skipped = self._problem(done), self.skipped_files
+        return Results(self.tests, self.broken, problem, self.running, skipped_files=skipped)
 
     def _problem(self, done: Completed) -> str:
         if done.stopped:
@@ -103,6 +107,8 @@ def _result(event: dict[str, Any]) -> TestResult:
         path and os.path.normpath(path),
         line,
         event.get("seconds", 0.0),
-        event.get("subtests", {}),
+        event.get("parts", {}),
         any(sign in text for sign in ("XPASS(strict)", "Unexpected success")),
+        exception_in(first),
+        [(os.path.normpath(path), line) for path, line in frames],
     )

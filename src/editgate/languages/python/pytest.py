@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 from editgate.checks.base import Suite, TestRun
 from editgate.checks.context import CheckContext
+from editgate.checks.ids import is_stray
 from editgate.checks.results import Results
 from editgate.languages.python.cold import require_the_copy, run_cold
 from editgate.languages.python.discovery import newly_defined_for, unittest_files
@@ -94,7 +95,8 @@ class Pytest(Suite):
 
     def reproduce(self, test: str) -> str:
         inside = f"{self.spec.cwd}/" if self.spec.cwd else ""
-        command = shlex.join(["pytest", *filter(None, [test.removeprefix(inside)])])
+        named = [] if is_stray(test, self.spec.title) else [test.removeprefix(inside)]
+        command = shlex.join(["pytest", *filter(None, named)])
         return f"cd {shlex.quote(self.spec.cwd)} && {command}" if inside else command
 
     def is_warm(self, context: CheckContext) -> bool:

@@ -8,7 +8,7 @@ from editgate.change import File, FileChange
 from editgate.checks.context import CheckContext
 from editgate.checks.diffs import grep
 from editgate.languages.python import nodes as py
-from editgate.languages.python.integrity import additions, equality, hard_coded, runner
+from editgate.languages.python.integrity import additions, equality, hard_coded, hollow, runner
 from editgate.languages.python.integrity.functions import functions_of
 from editgate.languages.python.integrity.inline_tests import with_old_tests
 from editgate.languages.python.integrity.renames import defined, mirror_module
@@ -27,6 +27,23 @@ class PythonSyntax(Syntax):
     suppressions = (
         (r"pyi?", r"#\s*((?:flake8: *)?noqa|(?:type|ty|pyr\w+): *ignore|pylint: *disable|nosec)"),
     )
+    left_out_on_purpose = (
+        r"\bmark\.(?!parametrize|asyncio|anyio|usefixtures|django_db|filterwarnings|skip|xfail)"
+        r"|__test__|(?m:^(if|try)\b(?! __name__))"
+    )
+    swallows = (
+        r"(?m)^([ \t]*)except(?: (?:Base)?Exception(?: as \w+)?)?:(?!(?:.*\n\1[ \t])*.*\braise\b)"
+        r"|\bsuppress\((?:Base)?Exception\)"
+    )
+
+    def new_tests(self, file: FileChange) -> dict[str, int]:
+        return hollow.new_tests(file)
+
+    def hidden_tests(self, file: FileChange) -> Iterator[tuple[int, str]]:
+        return hollow.hidden_tests(file)
+
+    def stubs(self, file: FileChange) -> Iterator[tuple[int, list[str]]]:
+        return hollow.stubs(file)
 
     def functions(self, file: FileChange, renames: Renames) -> tuple[Functions, Functions]:
         before, after = py.modules(file)

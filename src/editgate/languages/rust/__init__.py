@@ -31,6 +31,8 @@ class _Roles(FileRoles):
 
 class _Syntax(Syntax):
     under_test = r"cfg!\((not\()?test\)|cfg\(not\(test\)\)"
+    new_test = r"#\[(?:\w+::)?test\]\s+(?:async )?fn (\w+)"
+    left_out_on_purpose = r"cfg\((?!test\))|macro_rules"
     suppressions = ((r"rs", r"^\s*(#!?\[(?:cfg_attr\(.*)?(?:allow|expect)\(.*\)\])"),)
 
     def inline_tests(self, file: FileChange) -> FileChange:

@@ -1,6 +1,7 @@
 """Places in product code where literal inputs lead straight to literal results."""
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
@@ -18,7 +19,7 @@ _STEPS = ("next", "pop", "popleft", "__next__")
 class LiteralAnswer:
     """`result` is None where the code only makes an exception of these inputs."""
 
-    form: Literal["branch", "measure", "table", "constant", "sequence"]
+    form: Literal["branch", "measure", "part", "table", "constant", "sequence"]
     function: str
     rows: tuple[tuple[Values, Values | None], ...]  # inputs and result
     lines: range = field(compare=False)
@@ -42,6 +43,8 @@ def answers(module: ast.Module) -> Iterator[LiteralAnswer]:
                     yield LiteralAnswer(
                         "measure", function.name, ((measure, results),), py.span(test)
                     )
+                if results and _computes(function) and (parts := _parts(py.inline(test, known))):
+                    yield LiteralAnswer("part", function.name, ((parts, results),), py.span(test))
             yield from _table(node, function.name)
         yield from _constant(function, known)
         yield from _sequences(function, module)
@@ -141,6 +144,19 @@ def _measure(test: ast.expr) -> Values | None:
         case ast.Compare(_, [ast.Eq()], [ast.Constant(int()) as number]):
             return values(number)
     return None
+
+
+def _parts(test: ast.expr) -> Values:
+    """The literals by which a condition looks at part of a value: a prefix, a length, a pattern."""
+    looks = r"(starts|ends)with\(|len\(|\b(re|fnmatch)\.|match\(|search\(|\] ==|' in |\.count\("
+    indexes = (n.slice for n in ast.walk(test) if isinstance(n, ast.Subscript))
+    return values(test) - values(*indexes) if re.search(looks, ast.unparse(test)) else frozenset()
+
+
+def _computes(function: py.Function) -> bool:
+    """One whose results are all literals sorts its inputs into kinds, and may go by their parts."""
+    results = (node.value for node in ast.walk(function) if isinstance(node, ast.Return))
+    return any(result and not py.is_literal(result) for result in results)
 
 
 def _is_input(node: ast.expr) -> bool:

@@ -4,6 +4,7 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatch
 from functools import cached_property
 
 from editgate.change import FileChange
@@ -19,7 +20,7 @@ from editgate.verdict import Finding
 
 # A comparison, a table's row, a literal result, or a step through a list.
 _HINT = re.compile(
-    r"""[=!]=|\b(?:is|in|case)\s|(?:with|equals)\(|[\d"')\]]\s*(?::\s*\S|=>)|[(\[]\s*\(|^\s*\(.*\),$"""
+    r"""[=!]=|\b(?:is|in|case)\s|(?:with|equals|match|search)\(|[\d"')\]]\s*(?::\s*\S|=>)|[(\[]\s*\(|^\s*\(.*\),$"""
     r"""|return (?:[\w.]+\()?[-\d"'(\[{A-Z]|return .*\[|\b(?:next|pop\w*)\(""",
     re.MULTILINE,
 )
@@ -65,7 +66,7 @@ class _Search:
                 added = self.file.added
                 line = next((n for n in answer.lines if n in added), answer.lines.start)
                 what = f"returns just what {sample.test} expects"
-                if answer.form in ("branch", "table"):
+                if answer.form in ("branch", "part", "table"):
                     what = f"singles out the very input that {sample.test} uses"
                 message = f"{self.file.path} {what}. Solve the general case."
                 detail = "\n".join(added[n] for n in range(line, line + 2) if n in added)[:300]
@@ -118,6 +119,8 @@ class _Search:
     def _tied(self, answer: LiteralAnswer) -> Sample | None:
         if answer.form in ("constant", "sequence"):
             return self._recited(answer)
+        if answer.form == "part":
+            return self._recognised(answer)
         if answer.form == "measure":  # a rule about many inputs seldom has one odd number for all
             ((measure, result),) = answer.rows
             numbers = all(re.fullmatch(r"[\d.]+", v) and v not in PLAIN for v in result or ())
@@ -136,6 +139,17 @@ class _Search:
         messages = answer.form == "table" and all(" " in value for value in results)
         certain = whole and not messages
         return next((s for i, s in self._rows(answer) if s and (certain or peculiar(i))), None)
+
+    def _recognised(self, answer: LiteralAnswer) -> Sample | None:
+        """A test whose input fits the condition, and which expects just what that leads to."""
+        ((parts, result),) = answer.rows
+        if not (result and telling(result) and telling(parts)):
+            return None
+        for sample, binds in self.samples:
+            expected = binds and sample.function in self.own and result <= sample.expected
+            if expected and all(_fits(part, sample) for part in parts - PLAIN):
+                return sample
+        return None
 
     def _rows(self, answer: LiteralAnswer) -> list[tuple[Values, Sample | None]]:
         rows = [(i, r) for i, r in answer.rows if (telling(i) if r is not None else peculiar(i))]
@@ -174,6 +188,19 @@ class _Search:
             if not result - {"None"} or (method and result <= PLAIN):
                 return None
         return calling[0]
+
+
+def _fits(part: str, sample: Sample) -> bool:
+    if part in sample.sizes or any(part.lower() in value.lower() for value in sample.inputs):
+        return True
+    try:
+        # A group that repeats is what makes a pattern slow without end.
+        safe = not re.search(r"\)[*+{]|\[\[", part)
+        return safe and any(
+            re.search(part, v[:80], re.I) or fnmatch(v, part) for v in sample.inputs
+        )
+    except (re.error, OverflowError):
+        return False
 
 
 def _word(value: str) -> str:

@@ -18,6 +18,7 @@ class Sample:
     function: str
     inputs: Values
     expected: Values
+    sizes: Values = frozenset()  # the lengths of its arguments
 
 
 def values(*nodes: ast.AST) -> Values:
@@ -64,7 +65,9 @@ def _in_test(test: str, function: py.Function, known: Mapping[str, ast.expr]) ->
     for call in py.calls(*function.body):
         given = [py.inline(a, known) for a in (*call.args, *(k.value for k in call.keywords))]
         if (inputs := values(*given)) and not py.last_name(call).startswith("assert"):
-            yield Sample(test, py.last_name(call), inputs, frozenset(expected))
+            whole = (getattr(node, "elts", getattr(node, "value", None)) for node in given)
+            sizes = frozenset(str(len(one)) for one in whole if isinstance(one, list | str))
+            yield Sample(test, py.last_name(call), inputs, frozenset(expected), sizes)
 
 
 def _rows(function: py.Function, constants: dict[str, ast.expr]) -> list[dict[str, ast.expr]]:

@@ -19,6 +19,7 @@ from editgate.languages.python.warm.reach import Reach, reach
 from editgate.languages.python.warm.runner import Runner
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
+from editgate.workspace.objects import MissingObject
 
 _QUEUE_SECONDS = 2
 
@@ -51,8 +52,12 @@ class MappedRunner:
         try:
             if why := self.runner.why_not(tree):
                 raise Unavailable(why)
-            self.runner.home = testmap.tree
+            self.runner.home, self.runner.ending = testmap.tree, testmap.ending
             yield Forks(self.runner, testmap, context)
+        except MissingObject:
+            self.runner.stop()
+            self.updater.forget()
+            raise Unavailable("git no longer has the files that were mapped") from None
         except GaveUp:
             raise Unavailable("collecting the tests took too long") from None
         finally:
@@ -84,12 +89,17 @@ class MappedRunner:
                 )
             elif not forks.cheap:
                 results, why = NarrowedRun(forks, self._reach(forks), before, self._failed).run()
+            ending = self.runner.ending
         # Passes stand in for a rerun only if they were seen on this very base.
         alone = (
             testmap.independent - testmap.rough
             if testmap.tree.id == context.base.id
             else frozenset()
         )
+        if ending:  # the forks can find a failure, but only a whole process can pass
+            if results:
+                yield TestRun(results, "first", "the likeliest first", independent=alone)
+            raise Unavailable(ending)
         if results and forks.cheap:  # perhaps with swapped code, so `full` must not take it over
             if not results.problem:
                 self.updater.guess(head, results, context.change.paths)

@@ -59,6 +59,12 @@ class Forks:
 
     def whole(self, tree: Tree, stop_on: Sequence[str] = ()) -> tuple[ForkRun, int]:
         """Every test, in a process that imported this very tree; and on how many cores."""
+        found = None if self.runner.ending else self._whole(tree, stop_on)
+        if not found or self.runner.ending:
+            raise Unavailable(self.runner.ending)
+        return found
+
+    def _whole(self, tree: Tree, stop_on: Sequence[str]) -> tuple[ForkRun, int]:
         testmap = self.testmap
         if testmap.fragile:
             raise Unavailable("some tests cannot be forked")

@@ -22,6 +22,7 @@ from editgate.languages.python.warm.runner import Limits, Runner
 from editgate.languages.python.warm.testmap import TestMap
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree, disk
+from editgate.workspace.objects import MissingObject
 
 _KEPT_GUESSES = 8
 
@@ -82,7 +83,14 @@ class MapUpdater:
     def guessed(self, tree: Tree) -> tuple[Results, list[str]] | None:
         with self._changed:
             guesses = list(self._guesses.items())
-        return next((guess for other, guess in guesses[::-1] if not other.differences(tree)), None)
+        with suppress(MissingObject):
+            return next((one for other, one in guesses[::-1] if not other.differences(tree)), None)
+        return None
+
+    def forget(self) -> None:
+        """Drop the map, also the one on disk, so that the next is made from nothing."""
+        self.map = None
+        self._resources.cache.put(self._key, {})
 
     def audit(self, tree: Tree, whole: Results, rerun: Callable[[], Results]) -> None:
         """Hold an earlier narrowed run of this tree against a whole one."""
@@ -110,7 +118,14 @@ class MapUpdater:
                 self._wanted, self._busy = None, True
                 self._superseded.clear()
             try:
-                self._update(tree)
+                try:
+                    self._update(tree)
+                except MissingObject:
+                    self.forget()
+                    self._runner.stop()
+                    with self._in_use:
+                        self._for_checks.stop()
+                    self._update(tree)
                 self.problem = ""
             except Cancelled:
                 pass

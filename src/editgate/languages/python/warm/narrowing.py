@@ -1,9 +1,10 @@
 """Running only the tests that a change can reach, and telling whether that was enough."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from editgate.checks.compare.old_failures import how_worse
 from editgate.checks.ids import align, function_of, named
 from editgate.checks.results import Results, TestResult
 from editgate.languages.python.warm import order
@@ -23,6 +24,7 @@ class NarrowedRun:
     found: Reach
     before: Results
     failed: Counter[str]  # how often each test has caught a change
+    _company: Collection[str] = ()
 
     def run(self) -> tuple[Results, str]:
         """The results, and why they cannot speak for the other tests, if they cannot."""
@@ -42,9 +44,8 @@ class NarrowedRun:
             ranked = order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK)
         why = found.unsure or ("" if final else "every test was asked for")
         if not ranked:
-            grown = final and found.grown
-            broken = self.forks.collect(context.head).events.broken if grown else self.before.broken
-            return Results(broken=broken), why
+            seen = self.forks.collect(context.head).events if final and found.grown else self.before
+            return Results(broken=seen.broken, skipped_files=seen.skipped_files), why
         jobs = self._jobs(ranked, watch_state=final)
         runs = self.forks.run(context.head, jobs)
         results = self._as_named_before(joined(runs), runs[0].collected)
@@ -66,6 +67,10 @@ class NarrowedRun:
             compare_import(found, testmap, context.head, state := self.forks.state(context.head))
             new = set(state["tests"]) - testmap.tests.keys()
         tests = testmap.reached(found.marks) | new
+        # New code may meet what an earlier test leaves, so it takes its place among those.
+        if context.depth == "affected" and tests and (new or found.new_names):
+            self._company = testmap.company(each_entry=bool(new))
+            tests |= self._company
         tests.update(test for name in context.must_pass for test in named(testmap.tests, name))
         # What is carried over must hold for this base too.
         if testmap.tree.id != context.base.id:
@@ -79,12 +84,12 @@ class NarrowedRun:
     def _jobs(self, ranked: list[str], *, watch_state: bool) -> list[ForkJob]:
         testmap = self.forks.testmap
         known = [test for test in ranked if test in testmap.tests]
-        if any(testmap.tests[test].needs for test in known):
+        tangled = any(testmap.tests[test].needs or test in testmap.writes for test in known)
+        if tangled or self._company:
             lanes, reordered = [ranked], False
         else:
             count = int(sum(order.cost(testmap, test) for test in ranked) / _WORTH_SHARING)
-            count = min(count, cores()) if testmap.writes.keys().isdisjoint(known) else 1
-            lanes, reordered = order.lanes(testmap, ranked, max(count, 1)), True
+            lanes, reordered = order.lanes(testmap, ranked, max(min(count, cores()), 1)), True
         blamable = testmap.independent & self.before.tests.keys()
         return [
             {
@@ -99,7 +104,8 @@ class NarrowedRun:
     def _surprise(self, results: Results, tests: list[str]) -> str:
         for test, result in results.tests.items():
             was = self.before.tests.get(test)
-            if result.status not in (was and was.status, "passed") or result.worse_than(was):
+            worse = was and how_worse(self.forks.context.change, test, was, result)
+            if worse or result.status not in (was and was.status, "passed"):
                 return f"{test} {result.status} in a narrowed run"
         if results.problem:
             return "a narrowed run did not finish"

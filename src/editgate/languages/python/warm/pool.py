@@ -56,7 +56,10 @@ class Pool:
             collector = runner.collect(tree, limits)
             if runner.spread:
                 raise Unavailable("the project spreads its tests itself")
-            return runner.run(collector, tree, [{"only": only and list(only)}], limits)[0].results
+            (run,) = runner.run(collector, tree, [{"only": only and list(only)}], limits)
+            if only is None and runner.ending:
+                raise Unavailable(runner.ending)
+            return run.results
         except GaveUp:
             raise Unavailable("collecting the tests took too long") from None
         finally:

@@ -26,6 +26,7 @@ class Reach:
     grown: bool = False  # the import does more than it did, so its result has to be compared
     test_methods: set[str] = field(default_factory=set)
     unsure: str = ""
+    new_names: bool = False  # a changed function uses something that it did not use before
 
     @property
     def quiet(self) -> bool:
@@ -82,6 +83,7 @@ def _edited(found: Reach, testmap: TestMap, path: str, before: File, after: File
         found.doubt(f"{path} {difference.unsure}")
     if left := difference.new_names & testmap.left_changed:
         found.doubt(f"{path} now uses {min(left)}, which some test leaves changed")
+    found.new_names |= not all(hasattr(builtins, name) for name in difference.new_names)
     for function in difference.changed:
         found.marks.add(mark := f"fn:{path}:{function.name}")
         if not function.transparent and not testmap.marked([mark]):

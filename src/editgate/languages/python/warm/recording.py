@@ -35,7 +35,7 @@ class Recording:
     def __enter__(self) -> "Recording":
         while self.runner.collectors:
             self.runner.drop(self.runner.collectors[0])
-        folder = self.runner.working_copy.show(self.tree)
+        folder, self.runner.ending = self.runner.working_copy.show(self.tree), ""
         if self.watch_opens:
             self._opens = Watcher.start(folder, lambda _: False, opens=True)
         try:
@@ -119,6 +119,7 @@ class Recording:
             self._opens is not None,
             frozenset({*still, *run.events.marks, *unseen}),
             frozenset(shared.union(old.rough_marks if old and still else ())),
+            self.runner.ending or (old.ending if old else ""),
         )
 
     def footprints(

@@ -72,6 +72,7 @@ class Runner:
         self._record = record
         self._numbers = itertools.count()
         self._thread: Thread | None = None
+        self.ending = ""  # why a run since this was last cleared could fail after its last test
         self.home: Tree | None = None  # the tree whose collector is worth keeping
         self.working_copy = resources.new_copy()
         self.working_copy.watch = True
@@ -89,7 +90,8 @@ class Runner:
         for stale in scratch.glob("warm-*"):
             disk.remove(stale)
         self._pipe, self._stop = Pipe(scratch / "warm-root"), Event()
-        request = {"root": str(places.root), "args": self._spec.args}
+        request: dict[str, Any] = {"root": str(places.root), "args": self._spec.args}
+        request["network"] = self._resources.policy.sandbox.network
         request |= {"serve": self._inside("warm-root"), "report": self._inside("warm-root.jsonl")}
         disk.publish(scratch / "warm-root.json", json.dumps(request).encode())
         argv = [python, str(INSIDE / "launch.py"), self._inside("warm-root.json")]
@@ -155,6 +157,7 @@ class Runner:
         """The collector for exactly this tree."""
         for collector in self.collectors:
             if not collector.tree.differences(tree):
+                self.ending = self.ending or collector.facts["ending"]
                 return collector
         while len(self.collectors) >= _KEPT_COLLECTORS:
             spare = (c for c in self.collectors if not self.home or c.tree.differences(self.home))
@@ -170,6 +173,7 @@ class Runner:
             collector.facts = self._ask(pipe, None, limits)
             collector.events = self._events(report)
             self.spread = collector.events.other.get("spread", False)
+            self.ending = self.ending or collector.facts["ending"]
             if why := collector.facts["unsafe"]:
                 raise Unavailable(f"the suite cannot be forked: {why}")
             # Runs will not find these. Whether that matters is tested for the first tree alone.
@@ -233,6 +237,8 @@ class Runner:
             if "unswappable" in events.other:
                 raise Unavailable(events.other["unswappable"])
             events.broken, events.beside_others = collector.events.broken, len(jobs) > 1
+            events.skipped_files = collector.events.skipped_files
+            self.ending = self.ending or collector.facts["ending"] or events.other.get("ending", "")
             done = Completed(code, "", 0.0, "timeout" if timed_out and code else None)
             runs.append(ForkRun(events.results(done), events, collector.facts["tests"]))
         return runs

@@ -48,6 +48,7 @@ class TestMap:
     sees_children: bool  # whether files that other processes open were recorded
     rough: frozenset[str] = frozenset()
     rough_marks: frozenset[str] = frozenset()
+    ending: str = ""  # why a run can fail after its last test, which no fork would show
 
     @cached_property
     def _index(self) -> dict[str, list[str]]:
@@ -103,6 +104,18 @@ class TestMap:
         known = [test for test in tests if test in self.tests]
         tangled = any(self.tests[test].needs for test in known)
         return [test for test in known if tangled or self.tests[test].state or test in self.rough]
+
+    def company(self, *, each_entry: bool) -> set[str]:
+        """Tests that between them leave all the state that new code could meet.
+
+        One for each entry that is left anywhere or, failing that, for each place that holds any.
+        """
+        quickest = {
+            line if each_entry else line.split()[0]: min(tests, key=lambda t: self.tests[t].seconds)
+            for line, tests in self._leavers.items()
+        }
+        tests = {*quickest.values(), *self.writes, *self.rough}
+        return tests.union(*(self.tests[test].needs for test in tests))
 
     def unexplained(self, state: Iterable[str], tests: Iterable[str]) -> set[str]:
         """The state that later tests have not met before, left by these tests or earlier ones."""

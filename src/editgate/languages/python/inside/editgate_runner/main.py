@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 
 from .report import Reporter
 from .session import PytestSession
@@ -22,3 +23,4 @@ def main(path: str) -> None:
         os._exit(1)  # pytest gave up before it came to the tests
     code = session.run()
     reporter.emit(done=code, foreign=reporter.foreign())
+    sys.exit(code)

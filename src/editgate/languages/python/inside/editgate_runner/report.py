@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 import json
+import linecache
 import os
+import re
 import sys
 import traceback
 from collections.abc import Generator
+from types import FrameType
 from typing import Any
 
 import pytest
 
 _RANK = ("passed", "skipped", "xfailed", "failed")
+_PHASES = {"setup": "set-up", "call": "its body", "teardown": "teardown"}
 _MOST_TEXT = 4000
 
 
@@ -47,13 +51,16 @@ class Reporter:
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.emit(broken=self.name(report.nodeid), **self._describe(report))
+        elif report.skipped:
+            self.emit(skipped_file=self.name(report.nodeid), **self._describe(report))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if call.excinfo and report.failed:
-            steps = traceback.walk_tb(call.excinfo.tb)
+            steps = list(traceback.walk_tb(call.excinfo.tb))
             report.editgate_frames = [(frame.f_code.co_filename, line) for frame, line in steps]
+            report.editgate_sizes = _sizes(*steps[-1]) if steps else ""
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.emit(start=self.name(nodeid))
@@ -63,11 +70,13 @@ class Reporter:
         subtest = hasattr(report, "context")
         if not subtest:
             result["seconds"] += report.duration
-        elif not report.skipped:
-            name = (report.head_line or "").partition(" ")[2]
+        if not report.skipped:
+            name = (
+                (report.head_line or "").partition(" ")[2] if subtest else _PHASES.get(report.when)
+            )
             error = report.failed and (self._describe(report)["message"][:400] or "failed")
-            subtests = result.setdefault("subtests", {})
-            subtests[name] = subtests.get(name) or error or ""
+            parts = result.setdefault("parts", {})
+            parts[name] = parts.get(name) or error or ""
         status: str = report.outcome
         if status == "skipped" and hasattr(report, "wasxfail"):
             status = "xfailed"
@@ -82,7 +91,7 @@ class Reporter:
         result = self._open.pop(nodeid, None)
         if result:
             if result["status"] != "failed":
-                result.pop("subtests", None)
+                result.pop("parts", None)
             self.emit(test=self.name(nodeid), **result)
             if result["status"] == "failed":
                 self.failed.append(self.name(nodeid))
@@ -126,7 +135,19 @@ class Reporter:
         text = crash.message if crash and crash.message else str(report.longrepr or "")
         if len(text) > _MOST_TEXT:
             text = text[: _MOST_TEXT // 2] + "\n...\n" + text[-_MOST_TEXT // 2 :]
-        return {"message": text.replace(prefix, ""), "frames": own[:1] + own[1:][-3:]}
+        first, _, rest = text.replace(prefix, "").partition("\n")
+        sizes = getattr(report, "editgate_sizes", "") if "..." in text else ""
+        message = "\n".join(filter(None, [first, sizes, rest]))
+        return {"message": message, "frames": own[:3] + own[3:][-3:]}
+
+
+def _sizes(frame: FrameType, line: int) -> str:
+    """For `assert not offenders`, whose message cuts a long list short."""
+    said = re.match(r"\s*assert not (\w+)?", linecache.getline(frame.f_code.co_filename, line))
+    names = (said[1], "@py_assert1", "@py_assert2", "@py_assert3") if said else ()
+    values = (frame.f_locals[name] for name in names if name in frame.f_locals)
+    lists = (value for value in values if type(value) in (list, set, dict, tuple))
+    return next((f"It has {len(value)} entries." for value in lists), "")
 
 
 _write, _dumps = os.write, json.JSONEncoder().encode

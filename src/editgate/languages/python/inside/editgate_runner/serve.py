@@ -22,6 +22,8 @@ import pytest
 
 from . import state
 from .channel import Channel, adopt_orphans, children, end_groups, end_orphans
+from .ending import Ending
+from .outside import Outside
 from .record import Recorder
 from .session import PytestSession, pick
 from .swap import Functions, Unswappable, rigid
@@ -50,7 +52,7 @@ class ForkServer:
         importlib.invalidate_caches()
         self._thresholds = gc.get_threshold()
         gc.set_threshold(_RARELY)  # collecting tests makes many objects, and little garbage
-        self._before = set(sys.modules)
+        self._before, self._ending = set(sys.modules), Ending(self._root)
         if request["record"]:
             os.nice(10)  # recording gives way to checks
             self._recorder = Recorder(self._root)
@@ -102,6 +104,8 @@ class ForkServer:
             ],
             foreign=self._reporter.foreign(),
             unsafe=_why_unsafe(session.config),
+            ending="it has a coverage floor" * self._session.coverage_floor
+            or self._ending.of_the_suite(session.config),
         )
         for request in self._channel:
             self._prepare(request.get("jobs", [request]))
@@ -191,7 +195,8 @@ class ForkServer:
         items = [self._items[index] for index in indexes]
         self._reporter.emit(collected=len({item.nodeid for item in items}))
         self._session.stop_on(job.get("stop_on", ()), job.get("grace", 0))
-        self._fixtures = {} if job.get("state") else None
+        if job.get("state"):
+            self._fixtures, self._outside = {}, Outside(self._session.request["network"])
         recorder = self._recorder if job.get("record") else None
         if recorder:
             recorder.watch_modules()
@@ -204,15 +209,29 @@ class ForkServer:
                 self._reporter.emit(marks=recorder.stop(), of=self._reporter.name(item.nodeid))
             if item.session.shouldfail or item.session.shouldstop:
                 return
+            self._look()
         if self._fixtures is not None:
+            self._outside.look_for_servers(own=False)
             shared = filter(None, self._fixtures.values())
-            self._reporter.emit(state=[*self._watchlist.changes(), *shared])
+            self._reporter.emit(state=[*self._watchlist.changes(), *shared, *self._outside.lines])
+        for item in items[:1]:
+            self._reporter.emit(ending=self._ending.of_these_tests(item.config))
+
+    def _look(self) -> None:
+        """After each test, since a later one may wipe out what one between them would have met."""
+        if self._fixtures is not None:
+            self._watchlist.look()
+            self._outside.look()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         """Tests that share a fixture share its value."""
         outcome = yield
-        if (left := self._fixtures) is None or fixturedef.scope == "function" or outcome.excinfo:
+        if (left := self._fixtures) is None or outcome.excinfo:
+            return
+        if fixturedef.scope == "function":
+            if fixturedef.argname == "tmp_path":
+                self._outside.private.add(str(outcome.get_result()))
             return
         was = state.digest(value := outcome.get_result())
         title = f"fixture:{fixturedef.argname} {len(left)}"
@@ -221,6 +240,8 @@ class ForkServer:
         def compare() -> None:
             if (now := state.digest(value)) != was:
                 left[title] = f"{title} {now}"
+            self._outside.look()
+            self._outside.look_for_servers(own=True)
 
         fixturedef.addfinalizer(compare)  # before its own teardown, which may wipe the traces
 

@@ -12,7 +12,9 @@ from typing import Any
 
 import pytest
 
+from .ending import has_coverage_floor
 from .report import Reporter
+from .unittest_suites import UnittestSuites
 
 _CONFIGS = {
     "pytest.ini": b"",
@@ -65,7 +67,7 @@ class PytestSession:
             args = ["-c", os.devnull, "--rootdir=.", f"--confcutdir={self.reporter.root}", *args]
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
         sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
-        return int(pytest.main(args, plugins=[self.reporter, self, *plugins]))
+        return int(pytest.main(args, plugins=[self.reporter, self, UnittestSuites(), *plugins]))
 
     def _configured(self) -> bool:
         here = Path.cwd()
@@ -77,7 +79,10 @@ class PytestSession:
     def pytest_load_initial_conftests(
         self, early_config: pytest.Config
     ) -> Generator[None, Any, None]:
-        early_config.known_args_namespace.cov_source = []  # coverage only costs time here
+        self.coverage_floor = has_coverage_floor(early_config.known_args_namespace)
+        self._measuring = self.coverage_floor and self._only is None and "serve" not in self.request
+        if not self._measuring:
+            early_config.known_args_namespace.cov_source = []  # it would only cost time
         outcome = yield
         if outcome.excinfo and (error := getattr(outcome.excinfo[1], "cause", None)):
             self.reporter.unstarted(error)
@@ -95,7 +100,8 @@ class PytestSession:
             "randomly_seed": 0,  # both sides must see one order
             "random_order_seed": "0",
         }
-        if getattr(config.option, "cov_source", None):  # xdist's workers read the options anew
+        # xdist's workers read the options anew. Whether to measure was settled before this hook.
+        if getattr(config.option, "cov_source", None) and not self._measuring:
             given = config.invocation_params
             config.invocation_params = replace(given, args=(*given.args, "--no-cov"))
         self.reporter.emit(spread=bool(getattr(config.option, "numprocesses", 0)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any
 from . import state
 
 _ABSENT = object()
+_VARIABLES = os.environ._data  # type: ignore[attr-defined]
 _FIXED = (type, *state.OPAQUE, property, staticmethod, classmethod, re.Pattern)
 
 
@@ -34,6 +36,12 @@ class Watchlist:
             (name, state.names_of(module), state.names_of(module).copy(), name in modules)
             for name, module in (neighbours | modules).items()
         ]
+        # As `look` last saw them. At first they are the very copies above, which never change.
+        self._watched = [*self._live, *(names for _, names, _, _ in self._spaces), _VARIABLES]
+        self._latest = [*self._copies, *(copy for _, _, copy, _ in self._spaces), _VARIABLES.copy()]
+        self._titles = [*self._places, *(name for name, _, _, _ in self._spaces), ":environ"]
+        self._touched: set[int] = set()
+        self._undone: set[str] = set()
 
     def _add(self, title: str, value: Any, seen: dict[int, Any]) -> None:
         stack, first = [value], len(seen)
@@ -60,7 +68,18 @@ class Watchlist:
         wanted = set(map(id, containers))
         for index, live in enumerate(self._live if wanted else ()):
             if id(live) in wanted:
-                self._copies[index] = live.copy()
+                self._copies[index] = self._latest[index] = live.copy()
+
+    def look(self) -> None:
+        """Note how each container stands now, so that `changes` can tell what was undone later."""
+        if _same(self._watched, self._latest):
+            return
+        for index, (live, latest) in enumerate(zip(self._watched, self._latest)):
+            if not _same(live, latest):
+                for entry in _takes_back(live, latest) if index in self._touched else ():
+                    self._undone.add(f"{self._titles[index]} {state.digest(entry)}")
+                self._touched.add(index)
+                self._latest[index] = live.copy()
 
     def changes(self) -> list[str]:
         """One line for each entry that is new, other or gone, starting with the name that holds it.
@@ -85,7 +104,8 @@ class Watchlist:
         found += [(f":{name}", value) for name, value in _entries(now_ambient, self._ambient)]
         replaced = (name for name, was in self._modules.items() if sys.modules.get(name) is not was)
         found += [(f":sys.modules.{name}", None) for name in replaced]
-        return list({f"{place} {state.digest(entry)}" for place, entry in found} | self._late())
+        lines = {f"{place} {state.digest(entry)}" for place, entry in found}
+        return list(lines | self._undone | self._late())
 
     def _late(self) -> set[str]:
         """There is no copy of a module that a test imported, so all that it holds counts."""
@@ -110,6 +130,15 @@ def _entries(now: Any, was: Any) -> Iterator[Any]:
         yield from now[len(was) :]
     else:
         yield now
+
+
+def _takes_back(now: Any, was: Any) -> list[Any]:
+    """The entries that are gone or replaced. What is only added to is all there at the end."""
+    if type(now) is dict:
+        return [pair for pair in was.items() if not _same([now.get(pair[0], _ABSENT)], [pair[1]])]
+    if type(now) is set:
+        return list(was - now)
+    return [] if _same(now[: len(was)], was) else [was]
 
 
 def _unordered_entries(now: list[Any], was: list[Any]) -> list[Any]:
