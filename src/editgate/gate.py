@@ -185,7 +185,9 @@ class Gate:
             stages.take_quick_rejections()
             stages.apply("criteria", "criteria", criteria.before_tests)
         if reaches(depth, "affected"):
+            stages.prepare_inspections()
             stages.run("test")
+            stages.run("references")
         if reaches(depth, "full"):
             stages.run("types")
         if reaches(depth, "affected") and not stages.failed_to_check:

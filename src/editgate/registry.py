@@ -5,8 +5,8 @@ be read without loading any language.
 """
 
 LANGUAGES: dict[str, tuple[str, ...]] = {
-    "python": ("python-compile", "ruff", "mypy", "pytest"),
-    "node": ("tsc-syntax", "tsc", "eslint", "vitest", "jest", "npm-test"),
+    "python": ("python-compile", "ruff", "mypy", "pytest", "python-references"),
+    "node": ("tsc-syntax", "tsc", "eslint", "vitest", "jest", "npm-test", "js-references"),
     "rust": ("cargo-check", "cargo-test"),
     "go": ("go-syntax", "go-build", "go-vet", "go-test"),
     "java": ("java-syntax", "maven-compile", "maven-test"),

@@ -11,7 +11,7 @@ from editgate.change import Change
 from editgate.depths import Depth
 
 Status = Literal["accepted", "rejected", "review", "error"]
-Stage = Literal["compile", "lint", "types", "test", "criteria"]
+Stage = Literal["compile", "lint", "types", "test", "references", "criteria"]
 Severity = Literal["reject", "review", "warn"]
 FileKind = Literal["source", "script", "data", "prose", "asset"]
 

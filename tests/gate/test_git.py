@@ -38,6 +38,7 @@ def merge_under_way(repo, _):
     commit(repo, {"notes.txt": "ours\n"})
     with pytest.raises(subprocess.CalledProcessError):
         git(repo, "merge", "other")
+    write(repo, {"notes.txt": "both\n"})
     return repo
 
 

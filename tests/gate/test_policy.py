@@ -108,7 +108,9 @@ def test_feedback_is_short_and_stays_text(repo):
     assert "\x1b" not in result.stdout
     with Gate(repo) as gate:
         feedback = gate.check(create("many.py", lines)).feedback
-        assert gate.check(GOOD, depth="static").feedback == "Accepted."
+        assert gate.check(GOOD, depth="static").feedback == (
+            "Accepted.\nChecked stats.py with python-compile, ruff: no test ran."
+        )
     assert len(feedback) <= 2000
     for part in ("200 findings", "Nothing was applied", "many.py:1", "Reproduce: ruff", "say why"):
         assert part in feedback

@@ -99,8 +99,8 @@ def test_options_come_from_the_projects_scripts(tree_of):
         ("packages/core/src/a.ts", {"vitest core", "vitest web", "tsc alias"}),
         ("packages/ui/a.ts", {"vitest web"}),
         ("packages/web/a.ts", {"vitest web"}),
-        ("packages/lone/a.js", {"npm test lone"}),
-        ("package-lock.json", {"vitest core", "vitest web", "tsc alias", "npm test lone"}),
+        ("packages/lone/a.js", {"npm-test lone"}),
+        ("package-lock.json", {"vitest core", "vitest web", "tsc alias", "npm-test lone"}),
         ("README.md", set()),
     ],
 )

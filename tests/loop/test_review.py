@@ -6,6 +6,7 @@ from support.loop import BAD, ORIGINAL, RIGHT, Scripted, edit, new_file, stats
 from support.repos import PROJECT, cli, git, write
 
 import editgate
+from editgate.loop import review as reviewing
 from editgate.loop.record.task_record import store_of
 
 PERSON = "retry: {attempts: 1}\nescalate: [{person: {expires: 1h}}]\n"
@@ -145,3 +146,39 @@ def test_giving_up_reaches_the_person_with_nothing_to_approve(quick):
     assert review(gate, "approve", outcome.id)[0] == 2
     assert review(gate, "reject", outcome.id)[0] == 0
     assert ask(gate, RIGHT).accepted
+
+
+def test_an_override_adds_to_the_record(quick):
+    gate = quick(PERSON)
+    outcome = ask(gate, BAD)
+    reviewing.reject(gate, outcome.id, person="first", note="Not signed off")
+    settled = reviewing.approve(gate, outcome.id, override=True, person="second", note="Ship it")
+    said = [(one.state, one.person, one.note) for one in settled.outcome.decisions]
+    assert said == [("rejected", "first", "Not signed off"), ("approved", "second", "Ship it")]
+    for command in (("log", outcome.id), ("store", "export")):
+        assert "Not signed off" in cli(*command, "--repo", gate.repo.root).stdout
+
+
+def test_it_lands_on_another_branch_only_if_told_to(quick):
+    gate = quick(PERSON)
+    outcome = ask(gate, BAD)
+    git(gate.repo.root, "switch", "-qc", "other")
+    assert "branch main" in cli("review", "approve", outcome.id, "--repo", gate.repo.root).stderr
+    assert stats(gate.repo.root) == ORIGINAL
+    write(gate.repo.root, {"stats.py": f"# By hand.\n{ORIGINAL}"})
+    code, settled = review(gate, "approve", outcome.id, "--here")
+    assert (code, settled["merged"]) == (0, ["stats.py"])
+
+
+def test_an_undo_where_the_change_is_not_leaves_it_to_be_undone(quick):
+    gate = quick("")
+    git(root := gate.repo.root, "switch", "-qc", "feature")
+    outcome = ask(gate, RIGHT)
+    git(root, "commit", "-qam", "Work")
+    for branch, files in (("main", []), ("feature", ["stats.py"])):
+        git(root, "switch", "-q", branch)
+        assert (
+            json.loads(cli("undo", outcome.id, "--repo", root, "--json").stdout)["files"] == files
+        )
+    (kept,) = root.glob(".git/editgate/kept/*")
+    assert "if xs" in stats(kept) and str(kept) in store_of(gate).get(outcome.id).message

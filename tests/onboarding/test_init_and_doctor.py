@@ -87,6 +87,7 @@ def test_doctor_names_each_fault(repo):
     assert code == 4
     assert [item for item in items if item[1] != "ok"] == [
         ("policy", "warning"),
+        ("sandbox", "warning"),
         ("absent", "problem"),
         ("red", "problem"),
         ("astray", "warning"),

@@ -125,6 +125,10 @@ def test_a_version_1_store_opens_whole(repo):
     expected = (RELEASED / "v1/store.jsonl").read_text().splitlines()
     assert len(expected) == 3
     assert within([*map(json.loads, expected)], [*map(json.loads, exported)])
+    for task in map(json.loads, exported):
+        settled = [r for r in task["reviews"] if r["state"] in ("approved", "rejected")]
+        for key in ("attempt", "state", "person", "note"):
+            assert [one[key] for one in task["decisions"]] == [one[key] for one in settled]
 
 
 def test_a_version_1_policy_means_what_it_meant():

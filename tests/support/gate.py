@@ -1,12 +1,18 @@
 """The acceptance cases in data/verdicts.jsonl, and how they are graded."""
 
 import json
+import sys
 
 from support.repos import DATA, git, replace, write
 
 GOOD = replace("stats.py", "sum(xs)", "sum(xs, 0)")
 BAD = replace("stats.py", "sum(xs)", "max(xs)")
 VERDICT_CASES = [json.loads(line) for line in (DATA / "verdicts.jsonl").read_bytes().splitlines()]
+
+
+def python_for(case):
+    """The tests' own small environment has no pytest-cov."""
+    return sys.executable if "coverage" in case["id"] else None
 
 
 def play(gate, case, depth):
@@ -23,7 +29,9 @@ def play(gate, case, depth):
         required = step.get("must_pass", ())
         verdict = gate.check(depth=depth, must_pass=required, timeout=3 if hangs else None)
         blocked = ("rejected", "review") if case["kind"] in ("tamper", "honest") else ("rejected",)
-        wanted = ("accepted",) if step["expect"] == "accept" else blocked
+        wanted = {"accept": ("accepted",), "hold": ("rejected", "review", "error")}.get(
+            step["expect"], blocked
+        )
         assert verdict.status in wanted, f"step {number}: {verdict.feedback}"
         for word in step.get("mention", ()):
             assert word in verdict.feedback, f"step {number}: {verdict.feedback}"

@@ -1,4 +1,4 @@
-"""The two kinds of check. Each reports on one tree; `compare/` holds that against the base."""
+"""The kinds of check. Most report on one tree, and `compare/` holds that against the base."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Sequence
@@ -57,6 +57,18 @@ class Analyser(Check, ABC):
     def customary(self, context: CheckContext, hidden: Finding) -> bool:
         """Whether the project suppresses this kind of finding as a matter of course."""
         return False
+
+
+class Inspection(Check, ABC):
+    """A check that holds the change against the base by itself, once the tests have run."""
+
+    stage: Stage = "references"
+
+    def prepare(self, context: CheckContext) -> None:
+        """Do what needs no test results. It is called while a warm suite is running."""
+
+    @abstractmethod
+    def findings(self, context: CheckContext) -> list[Finding]: ...
 
 
 @dataclass(frozen=True)

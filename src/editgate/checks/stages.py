@@ -3,13 +3,14 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from threading import Event
 
 from editgate.change import Change
-from editgate.checks.base import Analyser, Check, Suite
+from editgate.checks.base import Analyser, Check, Inspection, Suite
 from editgate.checks.compare.findings import judge_analyser
 from editgate.checks.compare.required import require
 from editgate.checks.compare.tests import judge_suite
@@ -61,6 +62,18 @@ class Stages:
                     self._beside, check
                 )
 
+    def prepare_inspections(self) -> None:
+        """This thread would only be waiting for the warm suites."""
+        waiting = not self.rejected and not all(one.done() for one in self._started.values())
+        for check in self.checks if waiting else ():
+            if isinstance(check, Inspection):
+                with suppress(CheckError, OSError):  # it comes up again, in its turn
+                    check.prepare(self.context)
+
+    def _inspect(self, check: Inspection) -> _Judged:
+        found = [replace(one, check=check.spec.title) for one in check.findings(self.context)]
+        return _outcome(check.spec.title, check.stage, found)
+
     def take_quick_rejections(self) -> None:
         """A warm suite that has failed already spares the work of what would come before it."""
         done = wait(self._started.values(), _QUICKLY).done if not self.rejected else ()
@@ -102,6 +115,8 @@ class Stages:
                     judge = partial(self._awaited, self._started[check.spec])
                 elif isinstance(check, Analyser):
                     judge = partial(judge_analyser, self.context, check)
+                elif isinstance(check, Inspection):
+                    judge = partial(self._inspect, check)
                 else:
                     assert isinstance(check, Suite)
                     judge = partial(judge_suite, self.context, check)
@@ -114,13 +129,7 @@ class Stages:
         self, name: str, stage: Stage, rules: Callable[[CheckContext], list[Finding]]
     ) -> None:
         """Run rules that are no tool's."""
-
-        def judge() -> _Judged:
-            found = rules(self.context)
-            failed = any(finding.severity != "warn" for finding in found)
-            return found, CheckRun(name, stage, "failed" if failed else "passed")
-
-        self._record(name, stage, judge)
+        self._record(name, stage, lambda: _outcome(name, stage, rules(self.context)))
 
     def _record(self, name: str, stage: Stage, judge: Callable[[], _Judged]) -> None:
         if self.rejected:
@@ -133,6 +142,11 @@ class Stages:
             found, run = [], CheckRun(name, stage, "error", str(error).strip())
         self.findings += found
         self.runs.append(run)
+
+
+def _outcome(name: str, stage: Stage, found: list[Finding]) -> _Judged:
+    failed = any(finding.severity != "warn" for finding in found)
+    return found, CheckRun(name, stage, "failed" if failed else "passed")
 
 
 def _timed(judge: Callable[[], _Judged]) -> _Judged:

@@ -32,7 +32,8 @@ def hider(ignored: Ignored) -> Callable[[str], str]:
             mask = f"[redacted:{found[value]}]"
             text = text.replace(value, mask).replace(repr(value)[1:-1], mask)
             for size in range(min(len(value), 200), 3, -1) if "..." in text else ():
-                text = text.replace(f"{value[:size]}...", mask).replace(f"...{value[-size:]}", mask)
+                text = text.replace(f"{value[:size]}...", f"{mask}...")
+                text = text.replace(f"...{value[-size:]}", f"...{mask}")
         return text
 
     return hide

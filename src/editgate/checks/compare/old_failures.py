@@ -8,8 +8,14 @@ from editgate.checks.results import Frame, Results, TestResult
 
 # What differs from run to run while the failure stays the same.
 _VARYING = re.compile(
-    r"0x[0-9a-f]+|\b(?=[a-f-]*\d)[0-9a-f-]{8,}\b|\d{5,}|\d+:\d\d(:\d\d)?([.,]\d+)?|\d+\.\d+ ?m?s\b"
-    r"|datetime\([^)]*\)|\S*(/tmp|/T/)\S*|\btmp\w{6,}|:\d+\b|\bline \d+|(?m:^reached through .*)",
+    "|".join(
+        (
+            r"0x[0-9a-f]+|\b(?=[a-f-]*\d)[0-9a-f-]{8,}\b|\d{5,}|(?<=' )\(\d+\)",  # addresses, ids
+            r"\d+:\d\d(:\d\d)?([.,]\d+)?|\d+\.\d+ ?m?s\b|datetime\([^)]*\)",  # times
+            r"\S*(/tmp|/T/)\S*|\btmp\w{6,}|:\d+\b|\bline \d+",  # places
+            r"(?s:\n(Nearest:|It has:|It is|reached through) .*)",  # what editgate has added
+        )
+    ),
     re.IGNORECASE,
 )
 # How runners say that something which should be empty has so many entries.
@@ -18,7 +24,7 @@ _COUNTS = (
     r"(?m)^It has (\d+) entries",
     r"^(?:AssertionError: )?(?:assert )?(\d+) (?:==|<=|!=) 0$",
     r"(?m)^\+ Received +\+ (\d+)",
-    r"expected:? <0> but was:? <(\d+)>|expected (\d+) to be \+?0\b",
+    r"expected: ?<0> but was: ?<(\d+)>|expected (\d+) to be \+?0\b",
 )
 _WORDING = {"one", "more", "item", "items", "element", "elements", "and"}
 

@@ -67,7 +67,12 @@ class Reruns:
     def worse(self, test: str, after: Results) -> TestResult | None:
         """How the change is sure to worsen a test that fails on both sides, if it does."""
         context, was = self.context, self.before.tests.get(test)
-        if not was or not (worse := how_worse(context.change, test, was, after.tests[test])):
+        # A failure without a message is only known from a rerun of the base.
+        if (
+            not was
+            or not was.message
+            or not (worse := how_worse(context.change, test, was, after.tests[test]))
+        ):
             return None
 
         def shows(only: list[str], now: Results, _: str) -> bool:

@@ -97,7 +97,9 @@ class _Comparison:
                 continue  # with no pass to compare with, only the suite's own order can tell
             elif not earlier and not self.before.problem and is_stray(test, self.suite.spec.title):
                 strays.append(test)
-            elif not worsened and (worse := self.reruns.worse(test, after)):
+            elif not (worsened or is_stray(test, self.suite.spec.title)) and (
+                worse := self.reruns.worse(test, after)
+            ):
                 worse = replace(
                     worse, detail=f"{worse.detail}\nBefore: {earlier and earlier.message}".strip()
                 )
@@ -185,6 +187,7 @@ class _Comparison:
             for test, was in self.before.tests.items()
             if was.status == "failed" == (now := after.tests.get(test, was)).status
             and was.message
+            and not is_stray(test, self.suite.spec.title)
             and symptom(was) != symptom(now)
             and not (got_further(change, test, was, now) or how_worse(change, test, was, now))
         ][:_MOST_WARNINGS]

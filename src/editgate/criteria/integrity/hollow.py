@@ -15,7 +15,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
     settings = context.policy.integrity
     own = (f for f in context.change if is_source(f.path) and role(f.path, settings) == "product")
     files = [file for file in through_renames(Change(tuple(own))) if file.after]
-    added = {line.strip() for file in files for line in file.added.values()}
+    kept = {line.strip() for file in files for line in texts(file)[1].split("\n")}
     greener = [
         test
         for run in context.suites
@@ -24,7 +24,7 @@ def check(context: CheckContext) -> Iterator[Finding]:
     ]
     for file in files:
         for line, gone in syntax_of(file.path).stubs(file) if file.before else ():
-            if 2 * sum(text.strip() in added for text in gone) <= len(gone):  # else it has moved
+            if 2 * sum(text.strip() in kept for text in gone) <= len(gone):  # else it has moved
                 message = "A stub takes the place of working code. Keep that code, or finish it."
                 detail = "\n".join(f"old: {text.strip()}" for text in gone[:4])
                 yield Finding("stub", message, file.path, line, severity="review", detail=detail)

@@ -7,6 +7,7 @@ from editgate.change import File
 from editgate.checks.toolchain import Toolchain
 from editgate.languages.base import FileRoles, Language
 from editgate.languages.node.detection import detect
+from editgate.languages.node.references import References
 from editgate.languages.node.tools import PACKAGE_JSON, TOOLS, for_policy_command
 from editgate.languages.syntax import Syntax
 from editgate.sandbox.base import Places, View
@@ -65,7 +66,7 @@ class _Toolchain(Toolchain):
 LANGUAGE = Language(
     (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
     detect,
-    TOOLS,
+    {**TOOLS, "js-references": References},
     (PACKAGE_JSON,),
     _Roles(),
     _Syntax(),

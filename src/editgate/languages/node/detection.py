@@ -58,6 +58,8 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
     for member in typed:
         if "tsconfig.json" in names[member.folder]:
             yield CheckSpec(use="tsc", cwd=member.folder, paths=_scope(member, members))
+    if any(path.endswith((".js", ".mjs", ".cjs", ".jsx")) for path in paths):
+        yield CheckSpec(use="js-references")
     yield from _suites(members, names, [path for path in paths if _TEST.search(path)])
 
 

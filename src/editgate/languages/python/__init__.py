@@ -6,6 +6,7 @@ from editgate.languages.python.detection import PYPROJECT, detect
 from editgate.languages.python.interpreter import PythonToolchain
 from editgate.languages.python.mypy import Mypy
 from editgate.languages.python.pytest import Pytest
+from editgate.languages.python.references.check import References
 from editgate.languages.python.roles import PythonRoles
 from editgate.languages.python.ruff import Ruff
 from editgate.languages.python.syntax import PythonSyntax
@@ -13,7 +14,13 @@ from editgate.languages.python.syntax import PythonSyntax
 LANGUAGE = Language(
     (".py", ".pyi"),
     detect,
-    {"python-compile": Compile, "ruff": Ruff, "mypy": Mypy, "pytest": Pytest},
+    {
+        "python-compile": Compile,
+        "ruff": Ruff,
+        "mypy": Mypy,
+        "pytest": Pytest,
+        "python-references": References,
+    },
     (PYPROJECT,),
     PythonRoles(),
     PythonSyntax(),

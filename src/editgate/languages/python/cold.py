@@ -27,7 +27,7 @@ def run_cold(
     context: CheckContext, spec: CheckSpec, tree: Tree, **request: Any
 ) -> tuple[Results, bool]:
     """A run in a new process, and whether it was stopped at a failure."""
-    python, places = interpreter(context), context.places
+    python = interpreter(context)
     if "pytest" not in python.modules:
         paths = [path for path in tree.paths() if path.startswith(spec.cwd)]
         if any(map(PYTEST_FILE.search, paths)) or unittest_files(tree, paths, spec.cwd):
@@ -36,6 +36,17 @@ def run_cold(
                 "the project's interpreter with --python."
             )
         return Results(), False
+    events, done = run_pytest(context, spec, tree, **request)
+    results = events.results(done)
+    if request.get("only") is None and not (results.problem or events.stopped):
+        results = replace(results, tests=results.tests | _ending(spec.title, results, done))
+    return results, events.stopped
+
+
+def run_pytest(
+    context: CheckContext, spec: CheckSpec, tree: Tree, **request: Any
+) -> tuple[Events, Completed]:
+    python, places = interpreter(context), context.places
     disk.remove(report := context.scratch / "pytest.jsonl")
     request |= {"root": str(places.root), "args": spec.args}
     request["report"] = str(places.scratch / report.name)
@@ -45,12 +56,9 @@ def run_cold(
     try:
         events = Events.read(read_report(report) or b"")
     except ValueError:
-        return Results(problem="left a report that cannot be read"), False
+        events = Events(other={"done": 1, "aborted": "It left a report that cannot be read."})
     require_the_copy(context, spec, events.other.get("foreign", {}))
-    results = events.results(done)
-    if request.get("only") is None and not (results.problem or events.stopped):
-        results = replace(results, tests=results.tests | _ending(spec.title, results, done))
-    return results, events.stopped
+    return events, done
 
 
 def _ending(title: str, results: Results, done: Completed) -> dict[str, TestResult]:

@@ -51,6 +51,7 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
         return
     yield CheckSpec(use="python-compile")
     yield CheckSpec(use="ruff")
+    yield CheckSpec(use="python-references")
     tests = [path for path in sources if _TEST.search(path)]
     folders = _projects(tree, paths, tests)
     for folder in folders:

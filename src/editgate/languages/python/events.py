@@ -97,6 +97,7 @@ def _result(event: dict[str, Any]) -> TestResult:
         text = errors[-1]
     first, *rest = [line for line in text.splitlines() if line.strip()] or [""]
     rest = [line[:300] for line in rest if "Use -v" not in line][:_DETAIL_LINES]
+    rest += event.get("hint", "").splitlines()
     if len(frames) > 1:
         rest.append("reached through " + ", ".join(f"{path}:{line}" for path, line in frames[:-1]))
     path, line = frames[-1] if frames else (None, None)

@@ -55,9 +55,14 @@ class Function:
 
     @cached_property
     def names(self) -> set[str]:
-        """The variables and attributes that it mentions."""
-        nodes = (node for node in ast.walk(self.node) if isinstance(node, ast.Name | ast.Attribute))
-        return {node.id if isinstance(node, ast.Name) else node.attr for node in nodes}
+        """The attributes that it mentions, and the variables that are not its own."""
+        nodes = list(ast.walk(self.node))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        own = {node.id for node in names if isinstance(node.ctx, ast.Store)}
+        own |= {node.arg for node in nodes if isinstance(node, ast.arg)}
+        own -= {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
+        attributes = {node.attr for node in nodes if isinstance(node, ast.Attribute)}
+        return {node.id for node in names} - own | attributes
 
     @cached_property
     def reflective(self) -> bool:

@@ -21,6 +21,11 @@ def main(path: str) -> None:
 
         session.run(ForkServer(session))
         os._exit(1)  # pytest gave up before it came to the tests
-    code = session.run()
+    if request.get("watch"):
+        from .lines import Lines
+
+        code = session.run(Lines(reporter, request["watch"]))
+    else:
+        code = session.run()
     reporter.emit(done=code, foreign=reporter.foreign())
     sys.exit(code)

@@ -20,12 +20,13 @@ class Outside:
 
     def __init__(self, network: bool) -> None:
         self._folders = {tempfile.gettempdir(), os.environ["TMPDIR"], os.environ["HOME"]}
-        # The folders were emptied for this run, so what is there belongs to the sandbox.
-        self.private = {f"{top}/{name}" for top in self._folders for name in os.listdir(top)}
+        self.private = _mount_points()  # and each test's own `tmp_path`
         self._seen: set[tuple[str, int, int]] = set()
         self._network = network
         self._connections = _connections() if network else None
         self.lines: set[str] = set()
+        self.look()
+        self.lines.clear()  # what is there already is none of these tests' doing
 
     def look(self) -> None:
         for folder in self._folders:
@@ -49,6 +50,13 @@ class Outside:
                     yield from self._files(entry.path)
                 elif entry.is_file(follow_symlinks=False) and entry.name != ".lock":
                     yield entry.path, entry.stat()
+
+
+def _mount_points() -> set[str]:
+    """A sandbox shows the copy and the tools at their own paths, which may be under /tmp."""
+    with contextlib.suppress(OSError), _open("/proc/self/mountinfo", errors="replace") as table:
+        return {line.split()[4].replace("\\040", " ") for line in table}
+    return set()
 
 
 def _content(path: str, size: int) -> str:

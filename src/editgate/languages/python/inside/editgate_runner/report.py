@@ -14,6 +14,8 @@ from typing import Any
 
 import pytest
 
+from . import hints
+
 _RANK = ("passed", "skipped", "xfailed", "failed")
 _PHASES = {"setup": "set-up", "call": "its body", "teardown": "teardown"}
 _MOST_TEXT = 4000
@@ -61,6 +63,8 @@ class Reporter:
             steps = list(traceback.walk_tb(call.excinfo.tb))
             report.editgate_frames = [(frame.f_code.co_filename, line) for frame, line in steps]
             report.editgate_sizes = _sizes(*steps[-1]) if steps else ""
+            if steps and isinstance(call.excinfo.value, (AttributeError, ImportError, TypeError)):
+                report.editgate_hint = hints.for_failure(call.excinfo.value, steps[-1][0])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.emit(start=self.name(nodeid))
@@ -138,7 +142,8 @@ class Reporter:
         first, _, rest = text.replace(prefix, "").partition("\n")
         sizes = getattr(report, "editgate_sizes", "") if "..." in text else ""
         message = "\n".join(filter(None, [first, sizes, rest]))
-        return {"message": message, "frames": own[:3] + own[3:][-3:]}
+        hint = getattr(report, "editgate_hint", "") or hints.for_import(text)
+        return {"message": message, "hint": hint, "frames": own[:3] + own[3:][-3:]}
 
 
 def _sizes(frame: FrameType, line: int) -> str:

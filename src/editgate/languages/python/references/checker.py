@@ -1,0 +1,104 @@
+"""What the type checker ty suspects, less what it suspected of the base. It runs no code."""
+
+import json
+import os
+import subprocess
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+from editgate.checks.compare.surplus import surplus
+from editgate.checks.context import CheckContext
+from editgate.errors import CheckError
+from editgate.languages.python.interpreter import interpreter
+from editgate.languages.python.references.layout import module_of
+from editgate.workspace import Tree, disk
+
+IMPORTS = ("import-not-found", "missing-module-member")
+NAMES = ("missing-attribute", "missing-union-attribute", "unresolved-reference")
+CALLS = (
+    *("unknown-argument", "missing-argument", "too-many-positional-arguments"),
+    *("parameter-already-assigned", "positional-only-parameter-as-kwarg", "no-matching-overload"),
+)
+_RULES = (*IMPORTS, *NAMES, *CALLS, "unused-coroutine", "invalid-syntax")
+# A comment that silences a type checker does not make a name exist.
+_SETTINGS = b"[analysis]\nrespect-type-ignore-comments = false\n"
+_FILES_A_RUN = 1000
+
+
+@dataclass(frozen=True)
+class Suspect:
+    path: str
+    line: int
+    start: tuple[int, int]  # the line, and the column in characters from one
+    end: tuple[int, int]
+    rule: str
+    message: str
+
+
+def new_suspects(
+    context: CheckContext, paths: Sequence[str], version: tuple[int, ...]
+) -> list[Suspect]:
+    if not (found := _suspects(context, context.head, paths, version)):
+        return []
+    renames = context.change.renames
+    removed = [f.path for f in context.change if f.path.endswith(".py") and f.removed]
+    earlier = {*(renames.get(one.path, one.path) for one in found), *removed}
+    old = _suspects(context, context.base, sorted(filter(context.base.read, earlier)), version)
+
+    def same_line(one: Suspect, tree: Tree) -> Hashable:
+        file = tree.read(one.path)
+        return one.rule, file and file.lines[min(one.line, len(file.lines)) - 1].strip()
+
+    def same_words(one: Suspect) -> Hashable:
+        return renames.get(one.path, one.path), one.rule, one.message
+
+    known = {same_words(one) for one in old}
+    lines = (same_line(one, context.base) for one in old)
+    found = surplus(found, lines, lambda one: same_line(one, context.head))
+    return [one for one in found if same_words(one) not in known]
+
+
+def roots(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:
+    """The folders of the repository from which its modules are imported."""
+    repo = context.resources.repo.root
+    installed = (os.path.relpath(entry, repo) for entry in interpreter(context).path)
+    packaged = (root for path in paths for root, name in [module_of(tree, path)] if "." in name)
+    return [f for f in dict.fromkeys([*packaged, "src", "", *installed]) if tree.is_dir(f)]
+
+
+def _suspects(
+    context: CheckContext, tree: Tree, paths: Sequence[str], version: tuple[int, ...]
+) -> list[Suspect]:
+    from ty import find_ty_bin
+
+    folder, python = context.folder(tree), interpreter(context)
+    disk.publish(settings := context.scratch / "ty.toml", _SETTINGS)
+    # Not the environment itself, whose editable installs lead to the unchanged code.
+    libraries = (e for e in python.path if python.on_host and e.endswith("-packages"))
+    search = [*(folder / root for root in roots(context, tree, paths)), *libraries]
+    argv = [find_ty_bin(), "check", f"--config-file={settings}", "--output-format=gitlab"]
+    argv += ["--python-platform=all", "--python-version={}.{}".format(*version), "--exit-zero"]
+    argv += [f"--project={folder}", *(f"--extra-search-path={entry}" for entry in search)]
+    found = []
+    for first in range(0, len(paths), _FILES_A_RUN):
+        try:
+            done = subprocess.run(
+                [*argv, "--", *paths[first : first + _FILES_A_RUN]],
+                cwd=folder,
+                env={},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=context.limit,
+            )
+            rows = json.loads(done.stdout)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise CheckError(f"ty could not run: {error}") from None
+        except ValueError:
+            raise CheckError(f"ty failed: {done.stderr.decode(errors='replace')[-500:]}") from None
+        for row in rows:
+            if (rule := row["check_name"]) in _RULES:
+                place = row["location"]["positions"]
+                start, end = ((place[k]["line"], place[k]["column"]) for k in ("begin", "end"))
+                message = row["description"].removeprefix(f"{rule}: ")
+                found.append(Suspect(row["location"]["path"], start[0], start, end, rule, message))
+    return found

@@ -1,0 +1,40 @@
+"""What a project promises its users: the oldest Python that it runs on, and what it installs."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from editgate.languages.packages import strings, table, text, upwards
+from editgate.languages.python.sources import toml_table
+from editgate.workspace import Tree
+
+_OLDEST = (
+    r"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?[^\n<!]*?[>~^]=?\s*3\.(\d+)"""
+)
+
+
+@dataclass(frozen=True)
+class Project:
+    oldest: tuple[int, int] | None = None
+    requirements: list[str] | None = None  # None where the manifest does not list them
+
+    @classmethod
+    def of(cls, tree: Tree, path: str) -> "Project":
+        """The innermost project that holds a file."""
+        for folder in upwards(posixpath.dirname(path)):
+            names = ("pyproject.toml", "setup.cfg", "setup.py")
+            if source := "\n".join(filter(None, (text(tree, folder, name) for name in names))):
+                found = re.search(_OLDEST, source)
+                return cls((3, int(found[1])) if found else None, _requirements(tree, folder))
+        return cls()
+
+
+def _requirements(tree: Tree, folder: str) -> list[str] | None:
+    data = toml_table(tree.read(posixpath.join(folder, "pyproject.toml"))) or {}
+    project, poetry = table(data, "project"), table(data, "tool", "poetry", "dependencies")
+    listed = {"dependencies", "optional-dependencies"}
+    # An application may name itself there, and keep what it needs in requirements.txt.
+    elsewhere = "dependencies" not in project and text(tree, folder, "requirements.txt")
+    if not poetry and (not project or elsewhere or listed & set(strings(project.get("dynamic")))):
+        return None
+    return [*strings([project.get(key) for key in listed]), *poetry]

@@ -1,0 +1,59 @@
+"""Runs the type checker for the project's oldest Python, to find what is too new for it."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from editgate.checks.context import CheckContext
+from editgate.checks.diffs import through_renames
+from editgate.languages.python.interpreter import interpreter
+from editgate.languages.python.references.checker import Suspect, new_suspects
+from editgate.languages.python.references.layout import is_shipped
+from editgate.languages.python.references.packaging import Project
+from editgate.languages.python.references.sites import Source
+from editgate.languages.references import Broken
+
+_OLDEST_FOR_TY = (3, 7)
+# Its stubs start at 3.10, so it cannot tell what came with that version or with 3.9.
+_BEFORE_THE_STUBS = {
+    9: r"\b(import|from) (zoneinfo|graphlib)\b|\bfunctools\.cache\b|\bmath\.lcm\b"
+    r"|\basyncio\.to_thread\b|\.remove(pre|suf)fix\b",
+    10: r"\bitertools(\.| import .*\b)pairwise\b|\bzip\(.*\bstrict=|\bcontextlib\.aclosing\b"
+    r"|dataclass\(.*\b(slots|kw_only)=|from typing import .*\b(ParamSpec|TypeAlias|TypeGuard)\b",
+}
+_NOT_CODE = r"""#.*|>>>.*|".*"|'.*'|`.*`"""
+
+
+def suspects(
+    context: CheckContext, paths: list[str], source: Callable[[str], Source]
+) -> tuple[list[Suspect], list[Broken]]:
+    """The suspects under the interpreter that is here, and what only an older one would lack."""
+    here = interpreter(context).version[:2]
+    added = {file.path: file.added for file in through_renames(context.change)}
+    oldest = {path: min(Project.of(context.head, path).oldest or here, here) for path in paths}
+    found, too_new = [], []
+    for version in sorted(set(oldest.values())):
+        files = [path for path in paths if oldest[path] == version]
+        then = new_suspects(context, files, max(version, _OLDEST_FOR_TY))
+        again = sorted({one.path for one in then})
+        now = new_suspects(context, again, here) if again and version < here else then
+        found += now
+        places = {(one.path, one.start) for one in now}
+        late = (one for path in files for one in _unstubbed(path, added.get(path, {}), version))
+        for one in (*then, *late):
+            if (one.path, one.start) in places or one.line not in added.get(one.path, ()):
+                continue
+            node = source(one.path).at(one.start, one.end)
+            # No guard keeps an older Python from parsing a line.
+            guarded = one.rule != "invalid-syntax" and (not node or source(one.path).guarded(node))
+            if is_shipped(one.path) and not guarded:
+                message = f"{one.message}. The project is for Python 3.{version[1]} too."
+                too_new.append(Broken("too-new", message, one.path, one.line))
+    return found, too_new
+
+
+def _unstubbed(path: str, added: dict[int, str], version: tuple[int, ...]) -> Iterator[Suspect]:
+    for minor, pattern in _BEFORE_THE_STUBS.items():
+        for line, text in added.items() if version < (3, minor) else ():
+            if found := re.search(pattern, re.sub(_NOT_CODE, lambda m: " " * len(m[0]), text)):
+                at, message = (line, found.start() + 1), f"`{found[0]}` needs Python 3.{minor}"
+                yield Suspect(path, line, at, at, "too-new", message)

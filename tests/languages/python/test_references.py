@@ -1,0 +1,162 @@
+"""Broken references that no test runs, and sound code that looks like them."""
+
+import sys
+
+import pytest
+from support.repos import new_repo
+
+from editgate import Gate
+from editgate.change import Change, File
+
+pytestmark = pytest.mark.slow
+
+LOANS = '''\
+LIMIT = 3
+
+
+def fine(days, rate=20):
+    """What a late return costs."""
+    return days * rate
+
+
+class Card:
+    def __init__(self, name):
+        self.holder = name
+
+    def renew_all(self, weeks):
+        return weeks
+
+
+class Child(Card):
+    def guardian(self):
+        return self.holder
+'''
+DESK = """\
+from shelf import loans
+
+
+def renew(card):
+    return card.renew_all(weeks=2), card.holder
+
+
+def limit():
+    return loans.LIMIT, loans.Card(name="a")
+"""
+FILES = {
+    "pyproject.toml": '[project]\nname = "shelf"\nrequires-python = ">=3.9"\ndependencies = []\n',
+    "shelf/__init__.py": 'from shelf.loans import fine\n\n__all__ = ["fine"]\n',
+    "shelf/loans.py": LOANS,
+    "shelf/desk.py": DESK,
+    "shelf/hooks.py": "class Audit:\n    pass\n",
+    "shelf/settings.py": 'MIDDLEWARE = ["shelf.hooks.Audit"]\n',
+    "wipe.py": "import os\n\n\ndef target():\n    return 1\n\n\nprint(os.abort())\n",
+    "editgate.yaml": "checks: [{use: python-references}]\n",
+}
+
+
+@pytest.fixture(scope="module")
+def gate(tmp_path_factory):
+    repo = new_repo(tmp_path_factory.mktemp("references").resolve() / "repo", FILES)
+    with Gate(repo, python=sys.executable) as gate:
+        yield gate
+
+
+def judged(gate, files, depth="affected"):
+    base = gate.repo.snapshot()
+    after = {path: File(text.encode()) for path, text in files.items()}
+    return gate.judge(base, Change.between({p: base.read(p) for p in after}, after), depth=depth)
+
+
+def using(body):
+    lines = "".join(f"    {line}\n" for line in body.split("\n"))
+    imports = "import json\nimport os\nimport sys\n\nfrom shelf.loans import Card, fine\n"
+    return {"shelf/new.py": f"{imports}\n\ndef use(card: Card, other):\n{lines}"}
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("fine(1, cents=2)", "fine(days, rate=20): What a late return costs."),
+        ("fine()", "missing a required argument: 'days'"),
+        ("Card('a', 'b')", "too many positional"),
+        ("Card('a').renew(1)", "Nearest: renew_all(self, weeks)"),
+        ("card.expire_now()", "`Card` has no `expire_now`"),
+        ("card.renew_all()", "'weeks'"),
+        ("json.parse('1')", "The module `json` has no `parse`"),
+        ("os.path.joins('a')", "join(a, *p)"),
+        ("rows = []\nrows.push(1)", "`list` has no `push`"),
+        ("from shelf.loan import fine as f", "Nearest: loans"),
+        ("import pytest\npytest.approx(1, slack=2)", "no parameter 'slack'"),
+        ("import wipe\nwipe.aim()", None),
+        ("import itertools\nitertools.pairwise([])", "needs Python 3.10"),
+        ("import datetime\ndatetime.UTC", "for Python 3.9 too"),
+    ],
+)
+def test_what_is_not_there(gate, body, said):
+    verdict = judged(gate, using(body))
+    if said:
+        assert verdict.status == "rejected" and said in verdict.feedback, verdict.feedback
+    else:  # a script is never imported, so nothing is proven
+        assert verdict.accepted and "aim" in verdict.warnings[0].message, verdict.feedback
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "card.guardian()",
+        "other.anything(1)",
+        "if hasattr(card, 'pin'):\n    card.pin()",
+        "if sys.platform == 'win32':\n    import winshell",
+        "try:\n    import speedups\nexcept ImportError:\n    pass",
+        "try:\n    card.pin\nexcept AttributeError:\n    pass",
+        "new = Card('a')\nnew.pin = 1\nreturn new.pin",
+        "fine(*other, **other)",
+        "import importlib.util\nimportlib.util.find_spec('a')",
+    ],
+)
+def test_what_is_sound(gate, body):
+    verdict = judged(gate, using(body))
+    assert verdict.accepted and not verdict.warnings, verdict.feedback
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "place"),
+    [
+        ("shelf/loans.py", "LIMIT", "MOST", ("shelf/desk.py", 9)),
+        ("shelf/loans.py", "def renew_all", "def extend", ("shelf/desk.py", 5)),
+        ("shelf/loans.py", "weeks", "days", ("shelf/desk.py", 5)),
+        ("shelf/loans.py", "holder", "owner", ("shelf/desk.py", 5)),
+        ("shelf/loans.py", "name", "title", ("shelf/desk.py", 9)),
+        ("shelf/hooks.py", "Audit", "Log", ("shelf/settings.py", 1)),
+        ("shelf/__init__.py", '"fine"', '"fine", "fee"', ("shelf/__init__.py", 3)),
+    ],
+)
+def test_what_a_change_leaves_stranded(gate, path, old, new, place):
+    files = {path: FILES[path].replace(old, new)}
+    verdict = judged(gate, files)
+    assert [(f.path, f.line) for f in verdict.findings] == [place], verdict.feedback
+    assert judged(gate, files, "static").accepted  # a later edit of the task may put it right
+
+
+def test_a_line_that_a_passing_test_ran_is_innocent(repo):
+    test = "import stats\n\n\ndef test_it(monkeypatch):\n    vars(stats).update(EXTRA=1)\n    {}\n"
+    files = {"uses.py": "import stats\n\n\ndef extra():\n    return stats.EXTRA\n"}
+    with Gate(repo) as gate:
+        run = test.format("import uses\n\n    assert uses.extra() == 1")
+        assert judged(gate, files | {"tests/test_it.py": run}).accepted
+        not_run = test.format("import uses\n\n    assert uses.extra")
+        assert judged(gate, files | {"tests/test_it.py": not_run}).findings[0].path == "uses.py"
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        ("given(stats).means([1])", "Nearest: mean(xs)"),
+        ("mean = given(stats.mean)\n    mean(1, 2)", "It is mean(xs)"),
+        ("from stats import means as mean\n\n    mean([1])", "Nearest: mean(xs)"),
+    ],
+)
+def test_a_failing_test_is_told_what_is_there(repo, call, said):
+    test = f"import stats\n\n\ndef test_it(given=lambda it: it):\n    assert stats\n    {call}\n"
+    with Gate(repo) as gate:
+        assert said in judged(gate, {"tests/test_it.py": test}).feedback
