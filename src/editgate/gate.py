@@ -177,6 +177,9 @@ class Gate:
     def _run_stages(self, stages: Stages, depth: Depth) -> None:
         """Cheapest first. Once one has rejected the change, the rest do nothing."""
         if reaches(depth, "affected"):
+            stages.make_sides()
+            if stages.failed_to_check:
+                return  # tests without their packages would blame the change
             stages.start_warm_suites()
         stages.apply("boundaries", "criteria", partial(crossed, given=self._policies.file))
         if reaches(depth, "static"):

@@ -5,8 +5,15 @@ be read without loading any language.
 """
 
 LANGUAGES: dict[str, tuple[str, ...]] = {
-    "python": ("python-compile", "ruff", "mypy", "pytest", "python-references"),
-    "node": ("tsc-syntax", "tsc", "eslint", "vitest", "jest", "npm-test", "js-references"),
+    "python": (
+        *("python-compile", "ruff", "ruff-format", "flake8", "pylint", "black"),
+        *("mypy", "pyright", "ty", "pytest", "unittest", "python-references"),
+        *("django-check", "django-migrations", "django-test"),
+    ),
+    "node": (
+        *("tsc-syntax", "tsc", "eslint", "biome", "prettier", "js-references"),
+        *("vitest", "jest", "mocha", "node-test", "npm-test"),
+    ),
     "rust": ("cargo-check", "cargo-test"),
     "go": ("go-syntax", "go-build", "go-vet", "go-test"),
     "java": ("java-syntax", "maven-compile", "maven-test"),

@@ -27,8 +27,12 @@ class Check:
         return within and path.endswith(self.suffixes)
 
     def why_left_out(self, context: CheckContext) -> str:
-        """Why this check does not run although it was detected; empty if it does."""
+        """Why an optional check cannot run here; empty if it can."""
         return ""
+
+    def stands_aside(self, context: CheckContext) -> bool:
+        """Whether, with the tools that are installed, another detected check does its job."""
+        return False
 
 
 class Analyser(Check, ABC):

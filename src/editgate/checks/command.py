@@ -71,6 +71,11 @@ class _Command(Check):
     def reads(self, path: str) -> bool:
         return self._takes(path) if self.tool.reads else super().reads(path)
 
+    def why_left_out(self, context: CheckContext) -> str:
+        program, toolchains = self.tool.program, context.resources.toolchains.values()
+        missing = program and not any(one.has(program, self.spec.cwd) for one in toolchains)
+        return f"the project has not installed {program}" if self.spec.optional and missing else ""
+
     def _takes(self, path: str) -> bool:
         patterns = filter(None, (self.spec.paths, self.tool.reads))
         return under(self.spec.cwd, path) and all(matches(globs, path) for globs in patterns)
@@ -87,10 +92,12 @@ class _Command(Check):
         name = f"report-{os.urandom(6).hex()}"
         command = self._filled(tool.command, tree, str(places.scratch / name), '"$@"')
         # `CI` means no watching, no snapshots written, and no `.only`.
-        env = {"CI": "true", "NO_COLOR": "1", **tool.env}
+        env = {"CI": "true", "NO_COLOR": "1", **tool.env, **spec.variables}
         try:
             argv = ["/bin/sh", "-c", tool.setup(spec, tree) + command, "sh", *arguments]
-            done = context.run(tree, argv, spec.cwd, env)
+            done = context.run(
+                tree, argv, spec.cwd, env, served=self.stage == "test" or tool.served
+            )
         finally:
             written = _take_reports(context.scratch / name)
         output = ToolOutput(

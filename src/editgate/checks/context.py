@@ -14,7 +14,7 @@ from editgate.checks.working_copy import WorkingCopy
 from editgate.depths import Depth
 from editgate.errors import Cancelled
 from editgate.policy import Policy
-from editgate.sandbox.base import Completed, Places
+from editgate.sandbox.base import Command, Completed, Places
 from editgate.workspace import Tree
 
 
@@ -32,6 +32,7 @@ class CheckContext:
     progress: Callable[[str], None] = lambda _: None
     timeout: float | None = None  # in place of the policy's
     cold: bool = False  # run in new processes, whatever is warm
+    own_head: Tree | None = None  # with its packages and build output, once those are made
     suites: list[SuiteRun] = field(default_factory=list)  # filled by the test stage
 
     @property
@@ -46,7 +47,7 @@ class CheckContext:
     @cached_property
     def head(self) -> Tree:
         """The base with the change."""
-        return self.base.with_files(self.change.after)
+        return self.own_head or self.base.with_files(self.change.after)
 
     @property
     def scratch(self) -> Path:
@@ -62,11 +63,21 @@ class CheckContext:
         return self.working_copy.show(tree)
 
     def run(
-        self, tree: Tree, argv: Sequence[str], cwd: str = "", env: Mapping[str, str] | None = None
+        self,
+        tree: Tree,
+        argv: Sequence[str],
+        cwd: str = "",
+        env: Mapping[str, str] | None = None,
+        *,
+        served: bool = False,
     ) -> Completed:
-        """Run a command in the sandbox, on a clean copy of `tree`, within the policy's limits."""
+        """Run a command in the sandbox, on a clean copy of `tree`, within the policy's limits.
+
+        A `served` one gets the policy's services.
+        """
         self.check_cancelled()
-        done = self.working_copy.run(tree, argv, cwd, env, self.cancel, self.limit)
+        command = Command(argv, cwd, env or {}, self.limit, self.cancel)
+        done = self.working_copy.run(tree, command, self.policy.services if served else ())
         self.check_cancelled()
         return done
 

@@ -15,11 +15,13 @@ from editgate.checks.compare.findings import judge_analyser
 from editgate.checks.compare.required import require
 from editgate.checks.compare.tests import judge_suite
 from editgate.checks.context import CheckContext
+from editgate.checks.sides import Build, with_own_packages
 from editgate.errors import CheckError
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import CheckRun, Finding, Stage, Status, Verdict
 
 _Judged = tuple[list[Finding], CheckRun]
+_Step = Callable[[CheckContext], tuple[CheckContext, list[Finding]]]
 _QUICKLY = 0.3  # seconds
 
 
@@ -54,6 +56,18 @@ class Stages:
                 tidied = Change.between(change.before, change.after | fixed)
                 self.context = replace(self.context, change=tidied)
 
+    def make_sides(self) -> None:
+        """Fetch and build for each side. Later stages run on the trees that come of it."""
+        steps = [(b.spec.title, b.sides) for b in self.checks if isinstance(b, Build)]
+        for name, step in [("packages", with_own_packages), *steps]:
+
+            def rules(context: CheckContext, step: _Step = step) -> list[Finding]:
+                self.context, found = step(context)
+                return found
+
+            if not self.failed_to_check:
+                self.apply(name, "compile", rules)
+
     def start_warm_suites(self) -> None:
         """A warm run takes about as long as the linter, so the two go side by side."""
         for check in self.checks:
@@ -72,7 +86,9 @@ class Stages:
 
     def _inspect(self, check: Inspection) -> _Judged:
         found = [replace(one, check=check.spec.title) for one in check.findings(self.context)]
-        return _outcome(check.spec.title, check.stage, found)
+        allowed = self.context.allow
+        waived = [replace(f, severity="warn") if f.code in allowed else f for f in found]
+        return _outcome(check.spec.title, check.stage, waived)
 
     def take_quick_rejections(self) -> None:
         """A warm suite that has failed already spares the work of what would come before it."""
@@ -110,8 +126,10 @@ class Stages:
 
     def run(self, *stages: Stage) -> None:
         for stage, check in product(stages, self.checks):
-            if check.stage == stage:
-                if check.spec in self._started:
+            if check.stage == stage and not isinstance(check, Build):
+                if why := check.why_left_out(self.context):
+                    judge = partial(_not_run, check, why)
+                elif check.spec in self._started:
                     judge = partial(self._awaited, self._started[check.spec])
                 elif isinstance(check, Analyser):
                     judge = partial(judge_analyser, self.context, check)
@@ -142,6 +160,12 @@ class Stages:
             found, run = [], CheckRun(name, stage, "error", str(error).strip())
         self.findings += found
         self.runs.append(run)
+
+
+def _not_run(check: Check, why: str) -> _Judged:
+    name = check.spec.title
+    warning = Finding("not-run", f"{name} is configured, but was not run: {why}.", severity="warn")
+    return [replace(warning, check=name)], CheckRun(name, check.stage, "skipped", why)
 
 
 def _outcome(name: str, stage: Stage, found: list[Finding]) -> _Judged:

@@ -1,5 +1,6 @@
 """How to run a tool through the shell and read what it reports."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -37,6 +38,19 @@ class Tool:
     setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""  # shell code to run first
     flags: Callable[[CheckSpec, Tree], Sequence[str]] = lambda _spec, _tree: ()
     env: Mapping[str, str] = field(default_factory=dict)
+    served: bool = False  # it needs the policy's services, as tests do
+    program: str = ""  # what the project has to install for it
     by_hand: str = ""  # the command as a person would run it, where that differs
     reproduce: Callable[[str, str], str] | None = None  # from a test's file and name
     install: str = "Install it, or let it into the sandbox with `sandbox.read`."
+
+
+def unformatted(pattern: str) -> Callable[[ToolOutput], list[Finding]]:
+    """A reader for a formatter, whose output has each file in the first group of `pattern`."""
+
+    def read(output: ToolOutput) -> list[Finding]:
+        paths = map(output.site.path, re.findall(pattern, output.site.clean(output.text)))
+        message = "It is not formatted as the project's formatter has it."
+        return [Finding("format", message, path) for path in dict.fromkeys(paths) if path]
+
+    return read

@@ -3,10 +3,21 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from editgate.change import Change, File
 from editgate.checks.cache import Cache
 from editgate.policy import Policy
 from editgate.sandbox.base import Places, Sandbox, View
-from editgate.workspace import Repository
+from editgate.verdict import Finding
+from editgate.workspace import Repository, Tree
+
+Files = dict[str, File | None]
+
+
+class Unsatisfiable(Exception):
+    """The change asks for packages that cannot be had, by its own fault."""
+
+    def __init__(self, finding: Finding) -> None:
+        self.finding = finding
 
 
 @dataclass
@@ -29,8 +40,20 @@ class Toolchain:
         """What the sandbox has to show, read-only."""
         return ()
 
+    def packages(self, base: Tree, head: Tree, change: Change) -> tuple[Files, Files]:
+        """Files that give each side the packages it asks for, if the change is to those."""
+        return {}, {}
+
+    def has(self, program: str, cwd: str) -> bool:
+        """Whether the project has installed a program for itself."""
+        return False
+
     def variables(self, view: View, places: Places) -> dict[str, str]:
         """Build caches belong in the scratch folder's `cache`, which is kept."""
+        return {}
+
+    def for_tree(self, tree: Tree, env: dict[str, str]) -> dict[str, str]:
+        """The variables that make a command use what `packages` has laid over a tree."""
         return {}
 
     def unless_set(self, variables: dict[str, str]) -> dict[str, str]:

@@ -2,16 +2,17 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from threading import Event
 
 from filelock import FileLock, Timeout
 
+from editgate.checks import git_view
 from editgate.checks.toolchain import Toolchain
 from editgate.policy import Policy
+from editgate.policy.services import Service
 from editgate.sandbox.base import Command, Completed, Places, Sandbox, View
 from editgate.workspace import Repository, Tree, disk, storage
 from editgate.workspace.copy import Copy
@@ -48,31 +49,44 @@ class WorkingCopy:
         self._copy.show(tree, ignored, self.places.shared, watch=self.watch)
         return self._copy.path
 
+    def _add_git(self, tree: Tree) -> None:
+        """Objects within the repository are reached as the other shared folders are."""
+        root, stores = self._repo.root, git_view.stores(self._repo)
+        within = {s: str(s.relative_to(root)) for s in stores if s.is_relative_to(root)}
+        shared = (*self.view.shared, *within.values())
+        tools = (*self.view.tools, *(store for store in stores if store not in within))
+        self.view = replace(self.view, shared=shared, tools=tools)
+        seen = [self.places.shared / within[s] if s in within else s for s in stores]
+        git_view.show(self._repo, tree, self.view, self.places, seen)
+
     def disturbed(self) -> set[str]:
         """The paths in the copy that commands have touched since `show`."""
         return self._copy.disturbed()
 
-    def run(
-        self,
-        tree: Tree,
-        argv: Sequence[str],
-        cwd: str = "",
-        env: Mapping[str, str] | None = None,
-        cancel: Event | None = None,
-        timeout: float | None = None,
-    ) -> Completed:
-        command = self.prepare(tree, Command(argv, cwd, env or {}, timeout, cancel))
-        return self._sandbox.run(self.view, command)
+    def run(self, tree: Tree, command: Command, services: Sequence[Service] = ()) -> Completed:
+        command = self.prepare(tree, command)
+        if not services:
+            return self._sandbox.run(self.view, command)
+        from editgate.sandbox.services import run_beside
+
+        network = self._settings.network
+        return run_beside(services, self._sandbox, self.view, command, network=network)
 
     def prepare(self, tree: Tree, command: Command) -> Command:
         """Clean the copy, and give a command what the languages' tools need."""
         self.show(tree)
         folders = (folder for toolchain in self._toolchains for folder in toolchain.folders())
         self.view = replace(self.view, tools=tuple(folders))
+        if tree.overlay:  # which may lead to packages of its own
+            fetched = storage.packages(self._repo.own_state)
+            self.view = replace(self.view, tools=(*self.view.tools, fetched))
         self.sweep()
+        if self._settings.git and git_view.is_wanted(tree):
+            self._add_git(tree)
         env: dict[str, str] = {}
         for toolchain in self._toolchains:
             env |= toolchain.variables(self.view, self.places)
+            env |= toolchain.for_tree(tree, env)
         return replace(command, env=env | dict(command.env))
 
     def sweep(self) -> bool:

@@ -31,7 +31,7 @@ def command(repo: Path, python: str | None, shadow: bool, force: bool, as_json: 
             sandbox = context.resources.sandbox.name
             uses_python = python or any(spec.use == "python-compile" for spec in specs)
             executable = interpreter(context).executable if uses_python else None
-        policy = File(starter(specs, shadow=shadow, python=python).encode())
+        policy = File(starter(tree, specs, shadow=shadow, python=python).encode())
         gate.repo.write(
             Change.between({POLICY_FILE: tree.read(POLICY_FILE)}, {POLICY_FILE: policy})
         )

@@ -5,6 +5,7 @@ from dataclasses import replace
 from editgate.checks.context import CheckContext
 from editgate.criteria import integrity, kinds
 from editgate.criteria.examples import try_examples
+from editgate.criteria.kinds import dependencies
 from editgate.verdict import Finding
 
 __all__ = ["after_tests", "before_tests", "try_examples"]
@@ -12,7 +13,10 @@ __all__ = ["after_tests", "before_tests", "try_examples"]
 
 def before_tests(context: CheckContext) -> list[Finding]:
     """What the diff alone shows."""
-    return _allowing(context, integrity.before_tests(context) + kinds.before_tests(context))
+    found = integrity.before_tests(context) + kinds.before_tests(context)
+    if not any(rule.no_new_dependencies for rule in context.policy.criteria):
+        found += [replace(f, severity="warn") for f in dependencies.check(None, context.change)]
+    return _allowing(context, found)
 
 
 def after_tests(context: CheckContext) -> list[Finding]:

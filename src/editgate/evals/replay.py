@@ -73,7 +73,9 @@ class Replayer:
             given = today.policy
         # A `cases:` criterion would bring hidden tests into the feedback.
         criteria = tuple(rule for rule in given.criteria if not getattr(rule, "cases", None))
-        strict = {"mode": "enforce", "on_error": "block", "criteria": criteria}
+        strict: dict[str, object] = {"mode": "enforce", "on_error": "block", "criteria": criteria}
+        # The history has the solutions.
+        strict["sandbox"] = given.sandbox.model_copy(update={"git": False})
         self.policy = given.model_copy(update=strict)
         self.python, self.timeout = python, timeout
         self.gate = Gate(repo, policy=self.policy, python=python, timeout=timeout)

@@ -1,6 +1,7 @@
 """What a language's package provides. Its `__init__.py` makes one `Language`, as `LANGUAGE`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ from editgate.change import File, FileChange
 from editgate.checks.base import Check
 from editgate.checks.tool import Tool
 from editgate.checks.toolchain import Toolchain
-from editgate.languages.packages import Manifest
+from editgate.languages.packages import Manifest, table
 from editgate.languages.syntax import NEVER, Syntax
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
@@ -57,3 +58,12 @@ class Language:
     # Shell code that goes before a policy's own commands.
     setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""
     one_module_a_folder: bool = False  # so that a file uses its neighbours without an import
+    # The packages that a file other than those manifests asks for.
+    also_requires: Callable[[str, File], Iterable[str]] = lambda _path, _file: ()
+
+    def dependencies(self, path: str, file: File | None) -> Iterator[str]:
+        for manifest in self.manifests:
+            if file and path.rpartition("/")[2] == manifest.name:
+                with suppress(ValueError, SyntaxError, RecursionError):
+                    yield from manifest.describe(table(manifest.parse(file.text)))[1]
+        yield from self.also_requires(path, file) if file else ()

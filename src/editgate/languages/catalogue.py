@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from editgate.change import FileChange
 from editgate.checks.base import Check, Suite
 from editgate.checks.command import command_check, policy_tool
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of
+from editgate.checks.sides import Build
 from editgate.checks.tool import Tool
 from editgate.languages.lookup import is_source, language_for, languages
 from editgate.languages.packages import consumers, packages
@@ -23,16 +25,31 @@ def detect(tree: Tree) -> tuple[CheckSpec, ...]:
 
 
 def all_checks(context: CheckContext) -> list[Check]:
-    return [build(spec) for spec in _specs(context)]
+    return _chosen(context, _specs(context))
 
 
 def checks_for(context: CheckContext) -> list[Check]:
     """The checks that the change, or a test that it must pass, concerns."""
     paths = [*context.change.paths, *(file_of(test) for test in context.must_pass)]
-    return [build(spec) for spec in concerned(_specs(context), paths, context.head)]
+    return _chosen(context, concerned(_specs(context), paths, context.head))
+
+
+def _chosen(context: CheckContext, specs: Sequence[CheckSpec]) -> list[Check]:
+    detected = context.policy.checks is None
+    return [one for one in map(build, specs) if not (detected and one.stands_aside(context))]
+
+
+def new_dependencies(file: FileChange) -> set[str]:
+    old, new = (
+        {name for one in languages() for name in one.dependencies(file.path, side)}
+        for side in (file.before, file.after)
+    )
+    return new - old
 
 
 def build(spec: CheckSpec) -> Check:
+    if spec.outputs:
+        return Build(spec)
     if not (language := language_for(spec)):
         return command_check(spec, policy_tool(spec, _setup))
     kind = language.checks[spec.use or ""]

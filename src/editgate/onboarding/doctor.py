@@ -17,6 +17,7 @@ from editgate.errors import EditgateError
 from editgate.gate import Gate
 from editgate.languages.catalogue import all_checks
 from editgate.languages.python.interpreter import interpreter
+from editgate.onboarding.outside import only_outside
 from editgate.policy import POLICY_FILE, Policy
 from editgate.policy.fields import matches
 from editgate.registry import LANGUAGES
@@ -31,6 +32,7 @@ _HIDDEN = (
     "If it works outside editgate, it may need what the sandbox hides: "
     "see `sandbox.env`, `files`, `read` and `network`."
 )
+_MOST_NAMED = 30
 _SLOW = 0.5  # of the time limit
 
 
@@ -131,6 +133,9 @@ def _suite(context: CheckContext, suite: Suite) -> Examined:
     start = time.perf_counter()
     context.resources.keep(suite.spec, context.base, results := suite.run(context, context.base))
     slow = time.perf_counter() - start > context.limit * _SLOW
+    if differing := [*only_outside(context, suite, results)]:
+        summary = f"{counted(len(differing), 'test')} can pass only outside the sandbox"
+        return "problem", "\n".join([summary, *differing[:_MOST_NAMED]])
     if results.problem:
         return "problem", f"the run {results.problem}\n{_HIDDEN}"
     passed, skipped = (len(results.having(status)) for status in ("passed", "skipped"))
@@ -141,8 +146,8 @@ def _suite(context: CheckContext, suite: Suite) -> Examined:
         advice = f"Are the project's dependencies installed? {_HIDDEN}"
         return "problem", "\n".join(filter(None, ["no test passes", named, advice]))
     if failing:
-        summary = f"{counts}; {counted(len(failing), 'old failure')}, never blamed"
-        return "warning", f"{summary}\n{named}\n{_HIDDEN}"
+        summary = f"{counts}; {counted(len(failing), 'old failure')}, as outside the sandbox"
+        return "warning", f"{summary}\n{named}"
     if not passed:
         return "warning", "no tests\nWithout any, only what compilers and linters see is caught."
     if slow:

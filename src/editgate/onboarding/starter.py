@@ -6,16 +6,12 @@ from collections.abc import Sequence
 
 from editgate.checks.context import CheckContext
 from editgate.languages.catalogue import build, detect
+from editgate.onboarding.services import proposed
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 
 _MOST_LISTED = 16  # beyond this, a list would be long and soon out of date
-_OTHER_LINTERS = {
-    "oxlint": (".oxlintrc.json", "oxlint.config.ts"),
-    "biome": ("biome.json", "biome.jsonc"),
-    "flake8": (".flake8",),
-    "pylint": (".pylintrc", "pylintrc"),
-}
+_OTHER_LINTERS = {"oxlint": (".oxlintrc.json", "oxlint.config.ts")}
 _OWN_LINE = "it is not built in. Add its command under `checks`, with `stage: lint`."
 
 _TEMPLATE = """\
@@ -23,8 +19,8 @@ _TEMPLATE = """\
 version: 1
 mode: {mode}  # enforce, or shadow: record verdicts and block nothing
 depth: {{edit: static, finish: full}}  # `edit: affected` also tests every single edit
-sandbox: {{kind: auto, timeout: 10m, memory: 4GB, network: false}}
-{python}
+sandbox: {{kind: auto, timeout: 10m, memory: 4GB, network: false{env}}}
+{python}{services}
 {checks}
 
 # Your own rules about a change:
@@ -43,11 +39,14 @@ _EXAMPLE = """\
 
 def guess(context: CheckContext) -> tuple[list[CheckSpec], list[str]]:
     """The checks to write down, and a note on each that is left out."""
-    reasons = {spec: build(spec).why_left_out(context) for spec in detect(context.base)}
-    left_out = {spec.title: f"{why}." for spec, why in reasons.items() if why}
+    checks = [
+        check for check in map(build, detect(context.base)) if not check.stands_aside(context)
+    ]
+    reasons = {check.spec.title: check.why_left_out(context) for check in checks}
+    left_out = {name: f"{why}." for name, why in reasons.items() if why}
     left_out |= dict.fromkeys(_linters(context.base), _OWN_LINE)
-    notes = [f"{name} is configured, but left out: {why}" for name, why in left_out.items()]
-    return [spec for spec, why in reasons.items() if not why], notes
+    notes = [f"{name} is configured, but will not run: {why}" for name, why in left_out.items()]
+    return [check.spec for check in checks], notes
 
 
 def _linters(tree: Tree) -> list[str]:
@@ -55,7 +54,9 @@ def _linters(tree: Tree) -> list[str]:
     return [name for name, files in _OTHER_LINTERS.items() if any(map(tree.read, files))]
 
 
-def starter(specs: Sequence[CheckSpec], *, shadow: bool, python: str | None) -> str:
+def starter(tree: Tree, specs: Sequence[CheckSpec], *, shadow: bool, python: str | None) -> str:
+    services, env = proposed(tree)
+    entries = "".join(f"  - {json.dumps(one)}\n" for one in services)
     if not specs:
         checks = f"# No checks were detected. Name your commands:\n# checks:\n{_EXAMPLE}"
     elif len(specs) > _MOST_LISTED:
@@ -67,6 +68,9 @@ def starter(specs: Sequence[CheckSpec], *, shadow: bool, python: str | None) -> 
         mode="shadow" if shadow else "enforce",
         python=f"python: {_scalar(python)}\n" if python else "",
         checks=checks,
+        env=f", env: {json.dumps(env)}" if env else "",
+        services=f"services:  # started afresh for each run of the tests\n{entries}"
+        * bool(entries),
     )
 
 

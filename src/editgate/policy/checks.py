@@ -1,10 +1,11 @@
 """The tools that a policy runs."""
 
 import posixpath
+import re
 import shlex
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from editgate.policy.fields import Globs, Names, Section
 from editgate.registry import LANGUAGES
@@ -13,6 +14,15 @@ if TYPE_CHECKING:
     BuiltIn = str
 else:
     BuiltIn = Literal[tuple(name for names in LANGUAGES.values() for name in names)]
+
+
+def _assignments(entries: tuple[str, ...]) -> tuple[str, ...]:
+    if not all(re.fullmatch(r"[A-Za-z_]\w*=[^\0]*", entry) for entry in entries):
+        raise ValueError("write each variable as `NAME=value`")
+    return entries
+
+
+Variables = Annotated[Names, AfterValidator(_assignments)]
 
 
 class CheckSpec(Section):
@@ -32,6 +42,16 @@ class CheckSpec(Section):
     """More arguments for a built-in check."""
     report: Literal["junit", "sarif", "lines"] | None = None
     """How to read a `run` check's results. Left out: only its exit code counts."""
+    env: Variables = ()
+    """Variables for this check, each as `NAME=value`."""
+    outputs: Globs = ()
+    """Git-ignored files that a `run` command builds from `paths`, for the checks that follow."""
+    optional: bool = False
+    """Where the tool is not installed, say so in the verdict, and go on without it."""
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return dict(entry.split("=", 1) for entry in self.env)
 
     @property
     def title(self) -> str:
@@ -42,7 +62,7 @@ class CheckSpec(Section):
     def run_stage(self) -> Literal["compile", "lint", "types", "test"]:
         """The stage of a `run` check, given or not."""
         analyses = self.report in ("sarif", "lines") or "{files}" in (self.run or "")
-        return self.stage or ("lint" if analyses else "test")
+        return self.stage or ("compile" if self.outputs else "lint" if analyses else "test")
 
     @field_validator("cwd")
     @classmethod
@@ -56,7 +76,7 @@ class CheckSpec(Section):
     def _whole(self) -> Self:
         if bool(self.use) == bool(self.run and self.run.strip()):
             raise ValueError("a check needs either `use` (a built-in) or `run` (a command)")
-        if self.use and (self.stage or self.report):
+        if self.use and (self.stage or self.report or self.outputs):
             raise ValueError(f"`stage` and `report` are for `run` checks; {self.use} has its own")
         if self.run:
             self._check_command(self.run)

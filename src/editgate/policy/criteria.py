@@ -13,6 +13,8 @@ IntegrityCode = Literal[
     "test-removed",
     "test-skipped",
     "test-weakened",
+    "test-not-run",
+    "stub",
     "runner-altered",
     "runner-detected",
     "hard-coded",
@@ -112,6 +114,8 @@ class Criterion(Section):
     """An ast-grep pattern that added code must match, once the task is finished."""
     no_secrets: Literal[True] | None = None
     """Added lines must not hold API keys, tokens or private keys."""
+    no_new_dependencies: Literal[True] | None = None
+    """A change must not add a package to a manifest. Left out, its severity is `review`."""
     new_tests_fail_on_base: Literal[True] | None = None
     """A change to product code that adds tests must add one that fails without it."""
     run: Text | None = None

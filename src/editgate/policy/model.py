@@ -10,6 +10,7 @@ from editgate.policy.criteria import Criterion, Integrity
 from editgate.policy.fields import Duration, Globs, Names, Section, Size
 from editgate.policy.retry import EscalationStep, Retry, Route
 from editgate.policy.sandbox import SandboxSettings
+from editgate.policy.services import Service
 from editgate.policy.store import StoreSettings
 from editgate.policy.tools import EditTool
 
@@ -70,6 +71,8 @@ class Policy(Section):
     """The project's interpreter. Left out: its virtual environment is looked for."""
     sandbox: SandboxSettings = SandboxSettings()
     """Where the project's code runs, and within what limits."""
+    services: tuple[Service, ...] = ()
+    """What the tests talk to, such as a database."""
     on_error: Literal["block", "allow"] = "block"
     """`allow` lets a change that could not be checked through, marked as unchecked."""
     autofix: bool = False

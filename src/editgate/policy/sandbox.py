@@ -29,6 +29,10 @@ class SandboxSettings(Section):
     """Paths outside the repository to let in, read-only."""
     files: Globs = ()
     """Git-ignored files to let in although they look like secrets, such as `.env.test`."""
+    fetch: bool = True
+    """Whether to download the packages that a change asks for, outside the sandbox."""
+    git: bool = True
+    """Whether tests that call git see the repository's history, read-only."""
 
     @property
     def names_image(self) -> bool:

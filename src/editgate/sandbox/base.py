@@ -19,6 +19,7 @@ class View:
     scratch: Path  # writable: reports, pipes, and the `home` and `tmp` folders
     shared: tuple[str, ...] = ()  # git-ignored folders of `repo`, read-only under `Places.shared`
     tools: tuple[Path, ...] = ()  # read-only at their own paths: interpreters, toolchains
+    ports: tuple[int, ...] = ()  # of services, which it may reach even without a network
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,9 @@ class Landlock(ProcessSandbox):
             _allow(files, writable, every & ~_MAKE_DEVICES)
             if self.settings.network:  # a database's socket, say
                 _allow(files, [Path("/")], every & _UNIX_SOCKET)
-            yield Confinement(rulesets=[files] if self.settings.network else [files, _offline()])
+            yield Confinement(
+                rulesets=[files] if self.settings.network else [files, _offline(view.ports)]
+            )
         finally:
             os.close(files)
 
@@ -64,13 +66,13 @@ def _libc() -> ctypes.CDLL:
 
 
 @cache
-def _offline() -> int:
+def _offline(services: tuple[int, ...]) -> int:
     """Rules go by port, not by host. Those left open are where a test's own server listens."""
     rights = _CONNECT_TCP | _SEND_UDP * (_version() >= 10)
     ruleset = _ruleset(_MOVE, rights, 0)
     _allow(ruleset, [Path("/")], _MOVE)  # every ruleset forbids this unless it says otherwise
     first, last = map(int, Path("/proc/sys/net/ipv4/ip_local_port_range").read_text().split())
-    for port in range(max(first, 32768), last + 1):
+    for port in (*services, *range(max(first, 32768), last + 1)):
         _call(_ADD_RULE, ruleset, _PORT_RULE, struct.pack("QQ", rights, port), 0)
     return ruleset
 

@@ -32,6 +32,7 @@ class GitDirectory:
         self.root = Path(root)
         self.git_dir = Path(git_dir)
         self.state = Path(common, "editgate")
+        self.main_checkout = Path(common).parent if Path(common).name == ".git" else self.root
         self.own_state = self.git_dir / "editgate"  # of this worktree alone
         # An empty repository is refused before anything is written to it.
         if not Git(self.root)("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)):

@@ -31,11 +31,18 @@ def copies(state: Path, *, mounted: bool) -> Path:
     return folder
 
 
+def packages(state: Path) -> Path:
+    """Those that were fetched for one side of a change. A sandbox shows them at this very path."""
+    (folder := copies(state, mounted=False) / "packages").mkdir(exist_ok=True)
+    return folder
+
+
 def clear(repo: Repository, *, snapshots: bool) -> tuple[int, int]:
     """Returns the bytes freed, and how many copies stayed because a check is using them."""
     freed = sum(_remove(repo.state / name) for name in _CACHES)
     if snapshots:
         freed += sum(map(_remove, (repo.state / "objects").glob("??")))
+    freed += _remove(packages(repo.own_state))
     busy = 0
     for mounted in (True, False):
         for lock in copies(repo.own_state, mounted=mounted).glob("*.lock"):

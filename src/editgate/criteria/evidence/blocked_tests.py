@@ -19,8 +19,8 @@ from editgate.wording import clip
 from editgate.workspace.git import split
 
 _SERVICE = (
-    "If the tests need a service, start it, and let them reach it with "
-    "`sandbox: {network: true}` in the policy."
+    "If the tests need a service, name it in the policy, as in `services: [{use: postgres}]` or "
+    "`services: [{forward: PORT}]`. For the internet, set `sandbox: {network: true}`."
 )
 _VARIABLE = "If the tests need a variable, name it under `sandbox.env` in the policy."
 _PACKAGE = "Install what the tests need in the project's environment."
@@ -65,14 +65,20 @@ def require_runnable(context: CheckContext) -> list[Finding]:
     return []
 
 
+def cure_for(result: TestResult) -> str:
+    """What would let a test run, if its failure or skip shows that this machine is the cause."""
+    said = f"{result.message}\n{result.detail}"
+    cures = _CURES | (_SKIP_CURES if result.status == "skipped" else {})
+    return next((cure for sign, cure in cures.items() if re.search(sign, said)), "")
+
+
 def _blocked(context: CheckContext, run: SuiteRun) -> Iterator[tuple[str, tuple[TestResult, str]]]:
     before, after = run.before, run.after
     was = before.tests | before.broken | before.skipped_files
     for test, result in (after.tests | after.broken | after.skipped_files).items():
         if result.status in ("failed", "skipped") and was.get(test, result).status != "passed":
             said = f"{result.message}\n{result.detail}"
-            cures = _CURES | (_SKIP_CURES if result.status == "skipped" else {})
-            cure = next((cure for sign, cure in cures.items() if re.search(sign, said)), "")
+            cure = cure_for(result)
             unstarted = test in after.broken or result.parts.get("set-up")
             if cure or withheld(context, said) or (unstarted and not re.search(_UNWRITTEN, said)):
                 yield test, (result, cure or "Mend that first, so that they run.")

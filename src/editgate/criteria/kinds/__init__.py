@@ -35,6 +35,7 @@ KINDS = {
     "require": Kind("patterns:require", "finish"),
     "require_pattern": Kind("patterns:require", "finish"),
     "no_secrets": Kind("secrets:check"),
+    "no_new_dependencies": Kind("dependencies:check", severity="review"),
     "plugin": Kind("plugin:check", "edit", needs_context=True),
     "run": Kind("command:check", "finish", needs_context=True),
     "new_tests_fail_on_base": Kind("new_tests:check", "tested", needs_context=True),

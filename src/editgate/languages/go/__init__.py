@@ -9,14 +9,14 @@ from editgate.languages.go.tools import TOOLS
 from editgate.sandbox.base import Places, View
 
 
-class _Roles(FileRoles):
+class GoRoles(FileRoles):
     tests = r"_test\.go$"
     support = r"(^|/)test(utils?|helpers?)/[^/]*\.go$"
     tooling = r"(^|/)_[^/]*/|(^|/)magefile\.go$"
     lint_settings = r"(^|/)(\.golangci\.\w+|staticcheck\.conf)$"
 
 
-class _Toolchain(Toolchain):
+class GoToolchain(Toolchain):
     def variables(self, view: View, places: Places) -> dict[str, str]:
         offline = {} if self.policy.sandbox.network else {"GOPROXY": "off"}
         return self.unless_set(offline | {"GOCACHE": str(places.scratch / "cache/go")})
@@ -27,8 +27,8 @@ LANGUAGE = Language(
     detect,
     {**TOOLS, "go-test": GoTest},
     (GO_MOD,),
-    _Roles(),
+    GoRoles(),
     GoSyntax(),
-    _Toolchain,
+    GoToolchain,
     one_module_a_folder=True,
 )

@@ -16,7 +16,7 @@ _TEST_SETTINGS = (
 )
 
 
-class _Roles(FileRoles):
+class JavaRoles(FileRoles):
     tests = r"(Tests?|TestCase|(^|/)src/test/(.*/)?Test\w*)\.java$"
     test_settings = r"(^|/)(pom\.xml|\.mvn/maven\.config|junit-platform\.properties)$"
     lint_settings = r"(^|/)(checkstyle|spotbugs|pmd)[\w-]*\.xml$"
@@ -44,7 +44,7 @@ LANGUAGE = Language(
     detect,
     {**TOOLS, "maven-test": MavenTest},
     (POM,),
-    _Roles(),
+    JavaRoles(),
     JavaSyntax(),
     MavenToolchain,
 )

@@ -3,17 +3,20 @@
 import json
 from typing import Any
 
-from editgate.change import File
-from editgate.checks.toolchain import Toolchain
+from editgate.change import Change, File
+from editgate.checks.toolchain import Files, Toolchain
 from editgate.languages.base import FileRoles, Language
+from editgate.languages.node import own_packages
 from editgate.languages.node.detection import detect
-from editgate.languages.node.references import References
+from editgate.languages.node.references import JavaScriptReferences
 from editgate.languages.node.tools import PACKAGE_JSON, TOOLS, for_policy_command
+from editgate.languages.packages import upwards
 from editgate.languages.syntax import Syntax
 from editgate.sandbox.base import Places, View
+from editgate.workspace import Tree
 
 
-class _Roles(FileRoles):
+class NodeRoles(FileRoles):
     tests = r"(\.(test|spec)|(^|/)__tests__/.*)\.[cm]?[jt]sx?$"
     support = (
         r"(^|/)(__tests__|__mocks__|__snapshots__)/"
@@ -40,7 +43,7 @@ class _Roles(FileRoles):
         return File(json.dumps({k: v for k, v in package.items() if v is not None}).encode())
 
 
-class _Syntax(Syntax):
+class NodeSyntax(Syntax):
     under_test = (
         r"\b(JEST_WORKER_ID|env\.VITEST\w*|NODE_TEST_CONTEXT)\b"
         r"|typeof (jest|vi|describe|it|expect)\s*[!=]=="
@@ -58,7 +61,15 @@ class _Syntax(Syntax):
     )
 
 
-class _Toolchain(Toolchain):
+class NodeToolchain(Toolchain):
+    def has(self, program: str, cwd: str) -> bool:
+        return any(
+            (self.repo.root / up / "node_modules/.bin" / program).exists() for up in upwards(cwd)
+        )
+
+    def packages(self, base: Tree, head: Tree, change: Change) -> tuple[Files, Files]:
+        return own_packages.for_both(self, base, head, change)
+
     def variables(self, view: View, places: Places) -> dict[str, str]:
         return self.unless_set({"npm_config_update_notifier": "false"})
 
@@ -66,10 +77,10 @@ class _Toolchain(Toolchain):
 LANGUAGE = Language(
     (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
     detect,
-    {**TOOLS, "js-references": References},
+    {**TOOLS, "js-references": JavaScriptReferences},
     (PACKAGE_JSON,),
-    _Roles(),
-    _Syntax(),
-    _Toolchain,
+    NodeRoles(),
+    NodeSyntax(),
+    NodeToolchain,
     for_policy_command,
 )

@@ -2,9 +2,11 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from editgate.languages.commands import Call, calls
 from editgate.languages.node.tools import PACKAGE_JSON
 from editgate.languages.packages import (
     Package,
@@ -28,6 +30,10 @@ _TEST_OPTIONS = re.compile(
     r"|--globals|--dom|--typecheck|--runInBand|--forceExit|--no-file-parallelism)(?!\S)"
 )
 _NO_WARNINGS = re.compile(r"--max-warnings[= ]0\b")
+_FORMATTERS = (
+    ("biome", "@biomejs/biome", ("biome.json",)),
+    ("prettier", "prettier", (".prettierrc", "prettier.config.")),
+)
 _RUNNERS: tuple[Literal["vitest", "jest"], ...] = ("vitest", "jest")
 
 
@@ -51,6 +57,13 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
         )
         args = ("--max-warnings=0",) if strict else ()
         yield CheckSpec(use="eslint", cwd=folder, paths=scope, args=args)
+    for member in members:
+        said = " ".join(strings(table(member.data, "scripts")))
+        for use, package, files in _FORMATTERS:
+            named = any(n.startswith(files) for n in names[member.folder]) or use in member.data
+            # A formatter's settings alone may only be for editors.
+            if named and package in member.uses and (use == "biome" or use in said):
+                yield CheckSpec(use=use, cwd=member.folder, optional=True)
     typed = [m for m in members if _can_use(m, members, "typescript")]
     for member in typed:
         if not any(under(outer.folder, member.folder) for outer in typed if outer != member):
@@ -128,12 +141,30 @@ def _suites(
         runners = [r for r in _RUNNERS if _runs(r, member, members, names[member.folder], own)]
         if runners:
             args = _options(script, runners[0])
-            yield CheckSpec(use=runners[0], cwd=member.folder, paths=scope, args=args)
+            env = next((call.env for call in calls(script, runners[0])), ())
+            yield CheckSpec(use=runners[0], cwd=member.folder, paths=scope, args=args, env=env)
+        elif found := _plain_runner(script):
+            use, call = found
+            yield CheckSpec(use=use, cwd=member.folder, paths=scope, args=call.args, env=call.env)
         elif script and "no test specified" not in script:
             yield CheckSpec(use="npm-test", name="npm test", cwd=member.folder, paths=scope)
         else:
             continue
         tested.append(member)
+
+
+def _plain_runner(script: str) -> tuple[str, Call] | None:
+    """Mocha or node:test, if the script does nothing else that a shell would have to."""
+    for use, tool in (("mocha", "mocha"), ("node-test", "node --test")):
+        alone = re.match(rf"(cross-env )?(\w+=\S+ )*(nyc |c8 )?{tool}\b[^&|;$<>]*$", script)
+        if (
+            alone
+            and (use == "mocha" or "*" not in script)
+            and (call := next(calls(script, tool), None))
+        ):
+            words = re.sub(r"(^| )(-R|--(test-)?reporter)[= ]\S+", "", shlex.join(call.args))
+            return use, Call(call.env, tuple(shlex.split(words)))
+    return None
 
 
 def _script(member: Package, name: str) -> str:

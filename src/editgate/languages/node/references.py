@@ -26,7 +26,7 @@ _BUILT_IN = frozenset(
 _PACKAGE = re.compile(r"(@[\w.-]+/)?[a-z0-9][\w.-]*(?=/|$)")
 
 
-class References(Inspection):
+class JavaScriptReferences(Inspection):
     def reads(self, path: str) -> bool:
         return False  # its imports alone say too little of a file
 

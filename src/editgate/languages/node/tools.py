@@ -10,7 +10,7 @@ from typing import Any
 
 from editgate.checks import reports
 from editgate.checks.results import Results, TestResult
-from editgate.checks.tool import Tool, ToolOutput
+from editgate.checks.tool import Tool, ToolOutput, unformatted
 from editgate.languages.node import vitest
 from editgate.languages.packages import Manifest, Package, packages, strings, table, text, upwards
 from editgate.policy.checks import CheckSpec
@@ -150,6 +150,28 @@ def _jest_test(row: dict[str, Any], site: reports.ToolPaths, path: str) -> TestR
     return TestResult("passed" if row["status"] == "passed" else "skipped", path=path)
 
 
+def _mocha(output: ToolOutput) -> Results:
+    site, tests = output.site, []
+    with reports.shaped_as("Mocha JSON"):
+        report = json.loads(output.reports[0])
+        for kind in ("passes", "pending", "failures"):
+            for row in report[kind]:
+                path, error = site.path(row.get("file") or ""), row["err"]
+                result = TestResult("passed" if kind == "passes" else "skipped", path=path)
+                if kind == "failures":
+                    result = site.failure(error.get("message", ""), error.get("stack", ""), path)
+                tests.append((f"{path or site.cwd}::{row['fullTitle']}", result))
+    return Results(reports.numbered(tests))
+
+
+def _biome(output: ToolOutput) -> list[Finding]:
+    rows = re.findall(r"(?m)^::error title=([^,]*),file=([^,]*),line=(\d+).*?::(.*)", output.text)
+    return [
+        Finding("lint", f"{rule} {said}", output.site.path(file), int(line))
+        for rule, file, line, said in rows
+    ]
+
+
 def _one_test(runner: str, file: str, name: str) -> str:
     title = re.sub(r"([\\^$.*+?()\[\]{}|])", r"\\\1", name.rpartition(" > ")[2])
     return f"npx {runner} {shlex.join(filter(None, [file, name and '-t', title]))}".strip()
@@ -198,6 +220,43 @@ TOOLS = {
         setup=with_builds,
         reproduce=lambda file, name: _one_test("vitest run", file, name),
         install=_INSTALL,
+    ),
+    "mocha": Tool(
+        "test",
+        "mocha {args} --no-bail --reporter json --reporter-option output={report}",
+        results=_mocha,
+        setup=with_builds,
+        reproduce=lambda _file, name: shlex.join(["npm", "test", *["--", "-f", name] * bool(name)]),
+        install=_INSTALL,
+    ),
+    "node-test": Tool(
+        "test",
+        "node --test-reporter=junit --test-reporter-destination={report} --test {args}",
+        results=lambda output: reports.junit(output.reports, output.site),
+        setup=with_builds,
+        reproduce=lambda _file, _name: "npm test",
+        install="Install Node 20 or later.",
+    ),
+    "biome": Tool(
+        "lint",
+        "biome check --reporter=github --no-errors-on-unmatched --max-diagnostics=none"
+        " {args} {files}",
+        findings=_biome,
+        by_hand="npx biome check {files}",
+        reads=(_SOURCES,),
+        whole_program=True,
+        setup=with_programs,
+        program="biome",
+    ),
+    "prettier": Tool(
+        "lint",
+        "prettier --list-different --ignore-unknown {args} {files}",
+        findings=unformatted(r"(?m)^(?!\[)(.+)"),
+        by_hand="npx prettier --write {files}",
+        reads=(_SOURCES,),
+        whole_program=True,
+        setup=with_programs,
+        program="prettier",
     ),
     "npm-test": Tool("test", "npm test {args}", setup=with_builds, install=_INSTALL),
     # Without the option, jest takes each path for a pattern, and `app/[id]/` fits no file.

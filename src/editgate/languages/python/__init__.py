@@ -1,4 +1,4 @@
-"""Python: `compile()`, ruff, mypy and pytest, with a warm runner that selects tests."""
+"""Python: the project's own tools, and a warm runner that selects pytest's tests."""
 
 from editgate.languages.base import Language
 from editgate.languages.python.compile import Compile
@@ -7,9 +7,11 @@ from editgate.languages.python.interpreter import PythonToolchain
 from editgate.languages.python.mypy import Mypy
 from editgate.languages.python.pytest import Pytest
 from editgate.languages.python.references.check import References
+from editgate.languages.python.requirements import names_in
 from editgate.languages.python.roles import PythonRoles
 from editgate.languages.python.ruff import Ruff
 from editgate.languages.python.syntax import PythonSyntax
+from editgate.languages.python.tools import TOOLS, DjangoTest, Unittest
 
 LANGUAGE = Language(
     (".py", ".pyi"),
@@ -18,11 +20,15 @@ LANGUAGE = Language(
         "python-compile": Compile,
         "ruff": Ruff,
         "mypy": Mypy,
-        "pytest": Pytest,
         "python-references": References,
+        "pytest": Pytest,
+        "unittest": Unittest,
+        "django-test": DjangoTest,
+        **TOOLS,
     },
     (PYPROJECT,),
     PythonRoles(),
     PythonSyntax(),
     PythonToolchain,
+    also_requires=names_in,
 )

@@ -52,7 +52,7 @@ def run_pytest(
     request["report"] = str(places.scratch / report.name)
     disk.publish(context.scratch / "pytest.json", json.dumps(request).encode())
     argv = [python.executable, str(INSIDE / "launch.py"), str(places.scratch / "pytest.json")]
-    done = context.run(tree, argv, spec.cwd)
+    done = context.run(tree, argv, spec.cwd, spec.variables, served=True)
     try:
         events = Events.read(read_report(report) or b"")
     except ValueError:

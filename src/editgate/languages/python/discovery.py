@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of, function_of
 from editgate.languages.python import parsing
+from editgate.policy.fields import under
 from editgate.workspace import Tree
 
 PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")
@@ -26,6 +27,17 @@ def unittest_files(tree: Tree, paths: Iterable[str], folder: str) -> list[str]:
         and (file := tree.read(path))
         and _TEST_CASE.search(file.text)
     ]
+
+
+def for_unittest(tree: Tree, paths: Iterable[str], folder: str) -> bool:
+    """Whether a project has tests, and unittest's own runner would run them all."""
+    named = (p for p in paths if under(folder, p) and re.search(r"(^|/)(conf)?test[^/]*\.py$", p))
+    found = False
+    for text in (file.text for file in map(tree.read, named) if file):
+        if re.search(r"(?m)^(import pytest|from pytest|(async )?def test)", text):
+            return False
+        found = found or "TestCase" in text
+    return found
 
 
 def newly_defined_for(context: CheckContext, test: str) -> bool:

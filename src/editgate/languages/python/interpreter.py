@@ -12,14 +12,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from editgate.change import Change
 from editgate.checks.cache import Cache
 from editgate.checks.context import CheckContext
-from editgate.checks.toolchain import Toolchain
+from editgate.checks.toolchain import Files, Toolchain
 from editgate.errors import CheckError, UsageError
+from editgate.languages.python.environments import candidates
+from editgate.languages.python.requirements import is_manifest
 from editgate.sandbox.base import Places, View
+from editgate.workspace import Tree, storage
 
 INSIDE = Path(__file__).with_name("inside")
-_ENVIRONMENTS = (".venv", "venv", "env", ".env")
+_OWN_PACKAGES = ".editgate-packages"  # a file that names the folder of those fetched for a tree
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,7 @@ class PythonToolchain(Toolchain):
         # A virtual environment that appears later shows in the ignored files.
         ignored = self.repo.carried(self.policy.sandbox.files).key
         if self._python is None or self._python.key + ignored != self._found_for:
-            self._python = _find_python(root, named, self.cache)
+            self._python = _find_python(root, self.repo.main_checkout, named, self.cache)
             self._found_for = self._python.key + ignored
         return self._python
 
@@ -115,6 +119,29 @@ class PythonToolchain(Toolchain):
         python = self.on_host
         return (INSIDE, *(python.folders(self.repo.root) if python else ()))
 
+    def has(self, program: str, cwd: str) -> bool:
+        python = self.on_host
+        return not python or os.access(Path(python.executable).with_name(program), os.X_OK)
+
+    def packages(self, base: Tree, head: Tree, change: Change) -> tuple[Files, Files]:
+        if not any(map(is_manifest, change.paths)):
+            return {}, {}
+        from editgate.languages.python.own_packages import for_both
+
+        python = self.on_host
+        version = ".".join(map(str, python.version if python else sys.version_info[:3]))
+        path = python.path if python else None
+        old, new = for_both(self, (base, head), change, version, path, _OWN_PACKAGES)
+        return old, new
+
+    def for_tree(self, tree: Tree, env: dict[str, str]) -> dict[str, str]:
+        named = tree.overlay.get(_OWN_PACKAGES)
+        if not named or Path(named.text).parent != storage.packages(self.repo.own_state):
+            return {}
+        own = dict(entry.partition("=")[::2] for entry in self.policy.sandbox.env)
+        rest = env.get("PYTHONPATH") or own.get("PYTHONPATH")
+        return {"PYTHONPATH": os.pathsep.join(filter(None, [rest, os.fsdecode(named.data)]))}
+
     def variables(self, view: View, places: Places) -> dict[str, str]:
         python, repo = self.on_host, view.repo
         env = {"PYTHONHASHSEED": "0"}  # so that both sides see sets in one order
@@ -123,9 +150,12 @@ class PythonToolchain(Toolchain):
         if python and not python.compiled:
             env["PYTHONPYCACHEPREFIX"] = str(places.scratch / "cache/bytecode")
         env = self.unless_set(env)
-        if places.root != repo:  # the copy is not mounted over the original: see inside/site
-            kept = [repo / name for name in (".git", *view.shared)]
-            folders = [repo, places.root, *kept, *(python.prefixes if python else ()), INSIDE]
+        # An editable install leads to the original, unless the copy is mounted over that.
+        main = self.repo.main_checkout
+        original = main if python and Path(python.prefixes[0]).parent == main else repo
+        if places.root != original:  # see inside/site
+            kept = [original / name for name in (".git", *view.shared)]
+            folders = [original, places.root, *kept, *(python.prefixes if python else ()), INSIDE]
             env["EDITGATE_REDIRECT"] = "\n".join(os.path.realpath(str(f)) for f in folders)
             own = dict(entry.partition("=")[::2] for entry in self.policy.sandbox.env)
             env["PYTHONPATH"] = os.pathsep.join(
@@ -160,14 +190,13 @@ def _stamp(folders: Iterable[str]) -> str:
     return hashlib.sha256(ascii(sorted(stamps)).encode()).hexdigest()
 
 
-def _find_python(repo: Path, named: str | None, cache: Cache) -> Python:
-    """The named interpreter, else the repository's environment, else the active one."""
+def _find_python(repo: Path, main_checkout: Path, named: str | None, cache: Cache) -> Python:
+    """The named interpreter, else the project's environment, else one that has pytest."""
     if named:
         if not (path := _locate(repo, named)):
             raise UsageError(f"There is no Python interpreter at {named}.")
         return _probe(path, cache)
-    active = (os.environ.get(name) for name in ("VIRTUAL_ENV", "CONDA_PREFIX"))
-    for folder in (*(repo / name for name in _ENVIRONMENTS), *map(Path, filter(None, active))):
+    for folder in candidates(repo, main_checkout, cache):
         if (folder / "bin/python").exists():
             return _probe(str(folder / "bin/python"), cache)
     on_path = shutil.which("python3")

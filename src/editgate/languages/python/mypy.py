@@ -26,14 +26,11 @@ class Mypy(Linter):
     silencer = re.compile(rb"#\s*type:\s*ignore(?:\[[^\]\n]*\])?|#\s*mypy:")
 
     def why_left_out(self, context: CheckContext) -> str:
-        # One that was only detected runs where it is installed; one that the policy names must.
         python = interpreter(context)
-        missing = not self.spec.source and "mypy" not in python.modules
+        missing = self.spec.optional and "mypy" not in python.modules
         return f"{python.executable} does not have it" if missing else ""
 
     def scope(self, context: CheckContext) -> Sequence[str] | None:
-        if self.why_left_out(context):
-            return []
         touched = any(path.endswith((".py", ".pyi")) for path in context.change.paths)
         return None if touched or self.changed_configs(context) else []
 
@@ -46,7 +43,7 @@ class Mypy(Linter):
         cache = f"--cache-dir={context.places.scratch}/cache/mypy"
         # Isolated, or a file of the change could stand in for mypy itself.
         argv = [interpreter(context).executable, "-I", "-m", "mypy", cache, *_OPTIONS, *arguments]
-        done = context.run(tree, argv, self.spec.cwd)
+        done = context.run(tree, argv, self.spec.cwd, self.spec.variables)
         found = [
             Finding(
                 "types",

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, cast
 
 from editgate.checks.base import Suite, TestRun
 from editgate.checks.context import CheckContext
+from editgate.checks.git_view import is_wanted
 from editgate.checks.ids import is_stray
 from editgate.checks.results import Results
 from editgate.languages.python.cold import require_the_copy, run_cold
-from editgate.languages.python.discovery import newly_defined_for, unittest_files
+from editgate.languages.python.discovery import for_unittest, newly_defined_for, unittest_files
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.warm.pipe import Unavailable, Unstarted
 from editgate.wording import listed
@@ -26,7 +27,8 @@ _STARTING = Lock()
 
 class Pytest(Suite):
     def run(self, context: CheckContext, tree: Tree, only: Sequence[str] | None = None) -> Results:
-        if (warm := context.resources.warm.get(self.spec)) and not context.cold:
+        warm = context.resources.warm.get(self.spec)
+        if warm and not context.cold and not (context.policy.sandbox.git and is_wanted(tree)):
             with suppress(Unavailable):
                 return cast("MappedRunner | Pool", warm).run(context, tree, only)
         return run_cold(context, self.spec, tree, only=only)[0]
@@ -35,7 +37,7 @@ class Pytest(Suite):
         base, resources = context.base, context.resources
         if not (warm := self._mapped(context)):
             results = self.results(context, base)
-            if resources.keep_warm:
+            if resources.keep_warm and not context.cold:
                 self.warm(context, wait=False, mapped=True)
             return results
         if (known := resources.recall(self.spec, base) or warm.baseline(context)) is None:
@@ -78,6 +80,8 @@ class Pytest(Suite):
         runners = context.resources.warm
         if "pytest" not in interpreter(context).modules:
             return "runs cold: pytest is not installed"
+        if context.policy.services or (context.policy.sandbox.git and is_wanted(context.base)):
+            return "runs cold: each run needs its own services or git folder"
         if not mapped:
             runners.setdefault(self.spec, Pool(self.spec))
             return ""
@@ -99,6 +103,10 @@ class Pytest(Suite):
         command = shlex.join(["pytest", *filter(None, named)])
         return f"cd {shlex.quote(self.spec.cwd)} && {command}" if inside else command
 
+    def stands_aside(self, context: CheckContext) -> bool:
+        installed = "pytest" in interpreter(context).modules
+        return not installed and for_unittest(context.base, context.base.paths(), self.spec.cwd)
+
     def is_warm(self, context: CheckContext) -> bool:
         return self._mapped(context) is not None
 
@@ -114,9 +122,10 @@ class Pytest(Suite):
         )
 
     def _mapped(self, context: CheckContext) -> "MappedRunner | None":
-        if not context.resources.warm:
+        if not context.resources.warm or context.cold:
             return None  # and a cold check need not import the warm runner
         from editgate.languages.python.warm.engine import MappedRunner
 
         warm = context.resources.warm.get(self.spec)
-        return warm if isinstance(warm, MappedRunner) else None
+        asks_git = context.change and context.policy.sandbox.git and is_wanted(context.head)
+        return warm if isinstance(warm, MappedRunner) and not asks_git else None

@@ -14,6 +14,7 @@ from editgate.change import File
 from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.languages.python import imports
+from editgate.languages.python.detection import configures
 from editgate.languages.python.interpreter import interpreter, toolchain_of
 from editgate.languages.python.sources import Linter, python_files, toml_table
 from editgate.verdict import Finding
@@ -34,6 +35,12 @@ class Ruff(Linter):
 
     def settings(self, name: str, file: File | None) -> object:
         return _table(name, file)
+
+    def stands_aside(self, context: CheckContext) -> bool:
+        """editgate's choice of rules never overrules the linter that the project has chosen."""
+        others = (name for name in ("flake8", "pylint") if configures(context.base, "", name))
+        installed = any(toolchain_of(context).has(name, "") for name in others)
+        return installed and not configures(context.base, "", "ruff")
 
     def scope(self, context: CheckContext) -> Sequence[str] | None:
         if self.changed_configs(context):
@@ -127,12 +134,18 @@ class Ruff(Linter):
         table = next((table for table in tables if table is not None), None)
         if table is None:
             version = "py{}{}".format(*interpreter(context).version)
-            return ("--isolated", _OUR_RULES, f"--target-version={version}")
+            # The project's own linter may allow whatever is not sure to fail.
+            other = any(configures(tree, "", name) for name in ("flake8", "pylint"))
+            lenient = ["--ignore=F4,F541,F601,F8"] * other
+            return ("--isolated", _OUR_RULES, *lenient, f"--target-version={version}")
         lint = table | table.get("lint", {})
-        if lint.keys() & {"select", "extend-select", "extend"}:
+        own = toolchain_of(context).has("ruff", "")
+        if lint.keys() & {"select", "extend"} or (own and "extend-select" in lint):
             return ()
         ignored = [*lint.get("ignore", ()), *lint.get("extend-ignore", ())]
-        return (_OUR_RULES, *(f"--ignore={rule}" for rule in ignored))
+        # Each version of ruff has other defaults, and editgate's is not the project's.
+        more = (f"--extend-select={rule}" for rule in lint.get("extend-select", ()))
+        return (_OUR_RULES, *more, *(f"--ignore={rule}" for rule in ignored))
 
     def _run(
         self,

@@ -13,7 +13,7 @@ _TEST_MODULE = rb"(?ms)^#\[cfg\(test\)\]\s*(pub )?mod \w+ \{.*?^\}"
 _ALLOWED_LINT = r'[\w:-]+ *= *.*"allow"'
 
 
-class _Roles(FileRoles):
+class RustRoles(FileRoles):
     tests = r"(^|/)(tests/[^/]*|tests)\.rs$"
     tooling = r"(^|/)build\.rs$"
     test_settings = r"(^|/)nextest\.toml$"
@@ -29,7 +29,7 @@ class _Roles(FileRoles):
         return File(strict) if new else file.after
 
 
-class _Syntax(Syntax):
+class RustSyntax(Syntax):
     under_test = r"cfg!\((not\()?test\)|cfg\(not\(test\)\)"
     new_test = r"#\[(?:\w+::)?test\]\s+(?:async )?fn (\w+)"
     left_out_on_purpose = r"cfg\((?!test\))|macro_rules"
@@ -49,7 +49,7 @@ class _Syntax(Syntax):
         return File(re.sub(_TEST_MODULE, b"", file.after.data, count=1) + b"\n" + old.data + b"\n")
 
 
-class _Toolchain(Toolchain):
+class RustToolchain(Toolchain):
     def variables(self, view: View, places: Places) -> dict[str, str]:
         offline = self.unless_set(
             {"CARGO_NET_OFFLINE": str(not self.policy.sandbox.network).lower()}
@@ -57,4 +57,6 @@ class _Toolchain(Toolchain):
         return offline | {"CARGO_TARGET_DIR": str(places.scratch / "cache/cargo")}
 
 
-LANGUAGE = Language((".rs",), detect, TOOLS, (CARGO_TOML,), _Roles(), _Syntax(), _Toolchain)
+LANGUAGE = Language(
+    (".rs",), detect, TOOLS, (CARGO_TOML,), RustRoles(), RustSyntax(), RustToolchain
+)

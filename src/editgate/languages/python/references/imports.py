@@ -10,7 +10,7 @@ from editgate.checks.context import CheckContext
 from editgate.languages.python import nodes as py
 from editgate.languages.python.references import layout
 from editgate.languages.python.references.affected import spelling
-from editgate.languages.python.references.packaging import Project
+from editgate.languages.python.references.packaging import Promises
 from editgate.languages.python.references.questions import Question
 from editgate.languages.python.references.sites import Source
 from editgate.workspace import Tree
@@ -35,7 +35,7 @@ def alone(context: CheckContext, source: Source) -> Iterator[Question]:
 
 def undeclared(context: CheckContext, source: Source) -> Iterator[Question]:
     """Libraries that shipped code has not imported before."""
-    project = Project.of(context.head, source.path)
+    project = Promises.of(context.head, source.path)
     if project.requirements is None or not layout.is_shipped(source.path):
         return
     old = _libraries(Source(context.base, source.path))

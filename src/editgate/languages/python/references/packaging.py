@@ -14,12 +14,12 @@ _OLDEST = (
 
 
 @dataclass(frozen=True)
-class Project:
+class Promises:
     oldest: tuple[int, int] | None = None
     requirements: list[str] | None = None  # None where the manifest does not list them
 
     @classmethod
-    def of(cls, tree: Tree, path: str) -> "Project":
+    def of(cls, tree: Tree, path: str) -> "Promises":
         """The innermost project that holds a file."""
         for folder in upwards(posixpath.dirname(path)):
             names = ("pyproject.toml", "setup.cfg", "setup.py")

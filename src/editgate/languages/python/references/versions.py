@@ -8,7 +8,7 @@ from editgate.checks.diffs import through_renames
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references.checker import Suspect, new_suspects
 from editgate.languages.python.references.layout import is_shipped
-from editgate.languages.python.references.packaging import Project
+from editgate.languages.python.references.packaging import Promises
 from editgate.languages.python.references.sites import Source
 from editgate.languages.references import Broken
 
@@ -29,7 +29,7 @@ def suspects(
     """The suspects under the interpreter that is here, and what only an older one would lack."""
     here = interpreter(context).version[:2]
     added = {file.path: file.added for file in through_renames(context.change)}
-    oldest = {path: min(Project.of(context.head, path).oldest or here, here) for path in paths}
+    oldest = {path: min(Promises.of(context.head, path).oldest or here, here) for path in paths}
     found, too_new = [], []
     for version in sorted(set(oldest.values())):
         files = [path for path in paths if oldest[path] == version]

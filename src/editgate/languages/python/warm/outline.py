@@ -27,7 +27,7 @@ _NEVER_TRUE = re.compile(r"__name__ == '__main__'|(\w+\.)?TYPE_CHECKING")
 
 
 @dataclass(frozen=True)
-class Function:
+class OutlinedFunction:
     """A function of a module or class, with all that is nested in it."""
 
     name: str  # qualified, and numbered where several share it
@@ -100,11 +100,11 @@ class Outline:
         self.functions = list(_functions(self._module.body, (), Counter()))
         self._starts = [function.start for function in self.functions]
 
-    def at(self, line: int) -> Function | None:
+    def at(self, line: int) -> OutlinedFunction | None:
         index = bisect_right(self._starts, line) - 1
         return self.functions[index] if index >= 0 and line <= self.functions[index].end else None
 
-    def text(self, function: Function) -> list[str]:
+    def text(self, function: OutlinedFunction) -> list[str]:
         return self.lines[function.start - 1 : function.end]
 
     @cached_property
@@ -125,7 +125,7 @@ class Outline:
             return False
         return any(type(node) is ast.Name and node.id == name for node in ast.walk(self._module))
 
-    def reflective(self) -> list[Function]:
+    def reflective(self) -> list[OutlinedFunction]:
         """The functions that can see all of the module's names."""
         lines = (number for number, line in enumerate(self.lines, 1) if _REFLECTION.search(line))
         named = {function.name: function for line in lines if (function := self.at(line))}
@@ -134,7 +134,7 @@ class Outline:
 
 @dataclass
 class Difference:
-    changed: list[Function] = field(default_factory=list)  # as they were
+    changed: list[OutlinedFunction] = field(default_factory=list)  # as they were
     swap: dict[str, Any] | None = None  # how to put the new bodies in, if there is nothing else
     grown: bool = False  # statements were added, and nothing else that runs at import changed
     test_methods: list[str] = field(default_factory=list)  # new ones, as Class::method
@@ -195,7 +195,7 @@ def within_one_function(before: bytes, after: bytes) -> Difference | None:
     inner = outer.body if isinstance(outer, ast.ClassDef) and function.scope else [outer]
     if len(inner) != 1 or not isinstance(node := inner[0], _Def):
         return None
-    new = Function(function.name, node, function.scope)
+    new = OutlinedFunction(function.name, node, function.scope)
     placed = (new.start, node.col_offset) == (function.start, function.node.col_offset)
     if not placed or new.header != function.header:
         return None
@@ -204,18 +204,18 @@ def within_one_function(before: bytes, after: bytes) -> Difference | None:
     return Difference(changed, swap, new_names=new.names - function.names)
 
 
-def _body(old: Function, start: int, lines: list[str]) -> dict[str, Any]:
+def _body(old: OutlinedFunction, start: int, lines: list[str]) -> dict[str, Any]:
     """The function alone, on its true lines, and in its class for `super()` and private names."""
     opening = [f"class {name}:" for name in old.scope]
     source = "\n" * (start - 1 - len(opening)) + "\n".join([*opening, *lines, ""])
     return {"line": old.start, "name": old.node.name, "new_line": start, "source": source}
 
 
-def _shifts(old: Function, start: int, end: int) -> list[list[int]]:
+def _shifts(old: OutlinedFunction, start: int, end: int) -> list[list[int]]:
     return [[old.start, start - old.start], [old.end + 1, end - old.end]]
 
 
-def _additions(old: Outline, new: Outline, changed: list[Function]) -> Difference:
+def _additions(old: Outline, new: Outline, changed: list[OutlinedFunction]) -> Difference:
     spare = Counter(old.skeleton)
     kept: list[_Statement] = []
     added: list[_Statement] = []
@@ -251,14 +251,14 @@ def _own_nodes(function: _Def) -> Iterator[ast.AST]:
 
 def _functions(
     body: list[ast.stmt], scope: tuple[str, ...], seen: Counter[str]
-) -> Iterator[Function]:
+) -> Iterator[OutlinedFunction]:
     for node in body:
         if isinstance(node, ast.ClassDef):
             yield from _functions(node.body, (*scope, node.name), seen)
         elif isinstance(node, _Def):
             name = ".".join((*scope, node.name))
             seen[name] += 1
-            yield Function(name if seen[name] == 1 else f"{name}#{seen[name]}", node, scope)
+            yield OutlinedFunction(name if seen[name] == 1 else f"{name}#{seen[name]}", node, scope)
 
 
 def _skeleton(body: list[ast.stmt], scope: tuple[str, ...]) -> Iterator[_Statement]:

@@ -95,7 +95,9 @@ class Runner:
         request |= {"serve": self._inside("warm-root"), "report": self._inside("warm-root.jsonl")}
         disk.publish(scratch / "warm-root.json", json.dumps(request).encode())
         argv = [python, str(INSIDE / "launch.py"), self._inside("warm-root.json")]
-        command = self.working_copy.prepare(tree, Command(argv, self._spec.cwd, cancel=self._stop))
+        command = self.working_copy.prepare(
+            tree, Command(argv, self._spec.cwd, self._spec.variables, cancel=self._stop)
+        )
 
         def serve() -> None:
             with suppress(CheckError, OSError):  # the next request finds it gone

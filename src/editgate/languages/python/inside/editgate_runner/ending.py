@@ -28,7 +28,7 @@ def has_coverage_floor(options: Any) -> bool:
     )
 
 
-class Ending:
+class RunEnding:
     def __init__(self, root: str) -> None:
         self._root, self._register, self._why = root, atexit.register, ""
         atexit.register = self._noting

@@ -22,11 +22,11 @@ import pytest
 
 from . import state
 from .channel import Channel, adopt_orphans, children, end_groups, end_orphans
-from .ending import Ending
+from .ending import RunEnding
 from .outside import Outside
 from .record import Recorder
 from .session import PytestSession, pick
-from .swap import Functions, Unswappable, rigid
+from .swap import LiveFunctions, Unswappable, rigid
 from .watchlist import Watchlist
 
 _exit, _getpid = os._exit, os.getpid  # bound early: tests patch what they please
@@ -52,7 +52,7 @@ class ForkServer:
         importlib.invalidate_caches()
         self._thresholds = gc.get_threshold()
         gc.set_threshold(_RARELY)  # collecting tests makes many objects, and little garbage
-        self._before, self._ending = set(sys.modules), Ending(self._root)
+        self._before, self._ending = set(sys.modules), RunEnding(self._root)
         if request["record"]:
             os.nice(10)  # recording gives way to checks
             self._recorder = Recorder(self._root)
@@ -118,7 +118,7 @@ class ForkServer:
     def _prepare(self, jobs: list[dict[str, Any]]) -> None:
         """Build what these jobs need, once and before they fork. Many a collector needs neither."""
         if any(job.get("swaps") for job in jobs) and not hasattr(self, "_functions"):
-            self._functions = Functions(self._root)
+            self._functions = LiveFunctions(self._root)
         if any(job.get("state") for job in jobs) and not hasattr(self, "_watchlist"):
             self._watchlist = Watchlist(self._root)
         gc.freeze()

@@ -33,7 +33,7 @@ def rigid(root: str) -> list[str | None]:
     ]
 
 
-class Functions:
+class LiveFunctions:
     """The project's live functions by file, and whatever else holds on to their code."""
 
     def __init__(self, root: str) -> None:
