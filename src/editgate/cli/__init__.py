@@ -16,6 +16,7 @@ COMMANDS = {
     "doctor": "Run each check on the working tree, and say how to fix what is missing.",
     "check": "Judge an edit (a file, or - for stdin), or else the working tree against HEAD.",
     "run": "Have an agent do TASK, and land its change once it passes.",
+    "status": "Say what is gated here, what is open or failed, and what awaits review.",
     "log": "List recent tasks, newest first, or show one TASK with its attempts.",
     "review": "List, show, approve and reject changes that await a person.",
     "undo": "Take back the changes of TASK, or of the latest task that left any.",

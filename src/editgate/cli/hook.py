@@ -14,6 +14,7 @@ from editgate.cli.output import say
 from editgate.edits import MAX_EDIT_BYTES
 from editgate.errors import EditgateError, UsageError
 from editgate.hooks.events import Event, Json
+from editgate.hooks.places import concerned
 
 _MAX_EVENT_BYTES = 2 * MAX_EDIT_BYTES
 _ALIASES = {"claude-code": "claude", "gemini-cli": "gemini"}
@@ -30,8 +31,9 @@ _user = click.option("--user", is_flag=True, help="In your own settings, for eve
 
 @click.group(invoke_without_command=True)
 @gate_options
+@click.option("--commands", is_flag=True, help="The agent also calls before and after commands.")
 @click.pass_context
-def command(ctx: click.Context, /, repo: Path, **options: Any) -> None:
+def command(ctx: click.Context, /, repo: Path, commands: bool, **options: Any) -> None:
     """Check an agent's edits from its own hooks.
 
     With no command, this is the hook: it reads an agent's event on stdin and prints the answer.
@@ -41,12 +43,22 @@ def command(ctx: click.Context, /, repo: Path, **options: Any) -> None:
         pass_down(ctx)
         return
     event = _read_event()
-    root = repo.absolute() if named else event.repository()
-    matters = root is not None and event.may_matter(root, options["policy"])
+    if commands:
+        event = Event(event.data | {"tells_of_commands": True})
     # The warm process stands in another folder.
-    event = Event(event.data | {"cwd": os.path.abspath(event.cwd or root or ".")})
-    if answer := _answer(event, root, options) if root and matters else event.allow():
+    event = Event(event.data | {"cwd": os.path.abspath(event.cwd or (repo if named else "."))})
+    roots, prompt = ([repo.absolute()], event.prompt) if named else concerned(event)
+    event = Event(event.data | {"prompt": prompt})
+    answers = [_answer(event, root, options) for root in roots] if event.kind else []
+    if answer := _joined(answers) or event.allow():
         click.echo(json.dumps(answer))
+
+
+def _joined(answers: list[Json]) -> Json:
+    """One refusal is enough. Notices add up."""
+    refusal = next((one for one in answers if one.keys() - {"systemMessage"}), {})
+    notices = "\n".join(one["systemMessage"] for one in answers if "systemMessage" in one)
+    return refusal or ({"systemMessage": notices} if notices else {})
 
 
 def _read_event() -> Event:
@@ -65,11 +77,20 @@ def _read_event() -> Event:
 
 
 def _answer(event: Event, root: Path, options: dict[str, Any]) -> Json:
+    if not ((judged := event.may_matter(root, options["policy"])) or event.runs_a_command):
+        return {}
     from editgate.cli.client import ask
 
     try:
         if (answer := ask(root, "hook", event.data, options)) is not None:
             return answer
+        if not judged:
+            from editgate.hooks.watching import watch
+            from editgate.workspace import Repository
+
+            with Repository(root) as repository:
+                watch(repository, event)
+            return {}
         from editgate.gate import Gate
         from editgate.hooks.handler import handle
 
@@ -77,7 +98,7 @@ def _answer(event: Event, root: Path, options: dict[str, Any]) -> Json:
             return handle(gate, event.data)
     except (EditgateError, OSError) as error:
         # Before its first commit a repository has no base, and no policy to ask for a block.
-        return event.failure(str(error), lenient="has no commits" in str(error))
+        return event.failure(str(error), lenient=not judged or "has no commits" in str(error))
 
 
 @command.command()
@@ -94,14 +115,19 @@ def install(agent: str, user: bool, repo: Path, program: str | None, **options: 
     """Set up an agent to call the hook. Its other settings are kept."""
     from editgate.gate import Gate
     from editgate.hooks import install as settings
+    from editgate.policy import Policy
     from editgate.policy.load import load_policy
 
-    root, tools = None, load_policy(options["policy"]).tools if options["policy"] else ()
+    root, policy = None, load_policy(options["policy"]) if options["policy"] else Policy()
     if not user:
         with Gate(repo, **options) as gate:
-            root, tools = gate.repo.root, gate.policy.tools
+            root, policy = gate.repo.root, gate.policy
     try:
-        argv = [*(shlex.split(program) if program else settings.own_program()), "hook"]
+        argv = [
+            *(shlex.split(program) if program else settings.own_program()),
+            "hook",
+            "--commands",
+        ]
     except ValueError as error:
         raise UsageError(f"Cannot read --command: {error}.") from None
     for name, value in options.items():
@@ -109,7 +135,8 @@ def install(agent: str, user: bool, repo: Path, program: str | None, **options: 
             is_path = isinstance(value, Path) or os.sep in str(value)
             argv += [f"--{name}", os.path.abspath(value) if is_path else str(value)]
     path = settings.settings_path(agent, root)
-    settings.install(agent, path, argv, [tool.name for tool in tools])
+    strict = policy.on_error == "block" and policy.mode == "enforce"
+    settings.install(agent, path, argv, [tool.name for tool in policy.tools], strict=strict)
     say(f"Added the hook to {path}. It takes effect in the agent's next session.")
     if note := settings.AGENTS[agent].note:
         click.echo(note)

@@ -1,7 +1,11 @@
 """Changes that reach beyond what a check can judge: its own policy, or files that git hides."""
 
+import json
 import os
+import re
+from contextlib import suppress
 
+from editgate.change import File, FileChange
 from editgate.checks.context import CheckContext
 from editgate.errors import PolicyError
 from editgate.policy import POLICY_FILE
@@ -10,11 +14,19 @@ from editgate.verdict import Finding
 from editgate.workspace.ignored import CLUTTER, SECRETS, is_environment
 from editgate.workspace.objects import SUBMODULE
 
+_AGENT_SETTINGS = (
+    r"(^|/)\.(claude|codex|gemini|cursor|opencode)/(\w[\w.]*\.json|plugins/editgate\.js)$"
+)
+_HOOKS_OFF = (
+    r'"disableAllHooks"\s*:\s*true|"hooksConfig"\s*:\s*\{[^}]*("enabled"\s*:\s*false|"disabled")'
+)
+
 
 def crossed(context: CheckContext, given: tuple[str, bytes] | None) -> list[Finding]:
     """`given` is the path and content of a policy file that the caller named."""
     found = [
         *_policy(context, given),
+        *_hooks(context),
         *_ignored(context),
         *_newly_ignored(context),
         *_submodules(context),
@@ -45,6 +57,30 @@ def _policy(context: CheckContext, given: tuple[str, bytes] | None) -> list[Find
             message += f"\nIt cannot be read as it is: {error}"
         found.append(_review("policy-changed", file.path, message))
     return found
+
+
+def _hooks(context: CheckContext) -> list[Finding]:
+    def calls(file: File | None) -> set[str]:
+        """Each event and matcher under which editgate is called."""
+        with suppress(ValueError, AttributeError, TypeError):
+            events = json.loads(file.text if file else "{}").get("hooks", {}).items()
+            entries = (
+                (event, json.dumps(one, sort_keys=True)) for event, all_ in events for one in all_
+            )
+            return {f"{event} {entry}" for event, entry in entries if "editgate" in entry}
+        return set()
+
+    def switched_off(file: FileChange) -> bool:
+        if file.path.endswith("editgate.js"):
+            return bool(file.before)
+        off = [
+            re.search(_HOOKS_OFF, side.text if side else "") for side in (file.before, file.after)
+        ]
+        return bool(off[1] and not off[0]) or not calls(file.before) <= calls(file.after)
+
+    message = "{} would no longer have the agent's work checked by editgate as it was."
+    files = (f for f in context.change if re.search(_AGENT_SETTINGS, f.path) and switched_off(f))
+    return [_review("hooks-changed", file.path, message.format(file.path)) for file in files]
 
 
 def _ignored(context: CheckContext) -> list[Finding]:

@@ -1,16 +1,17 @@
 """Each agent's events and answers. An event's name tells which agent is speaking."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 from editgate.edits import is_edit_tool
+from editgate.edits.commands import may_write
 
 Json = dict[str, Any]
 
 _KINDS = {
     **dict.fromkeys(("UserPromptSubmit", "BeforeAgent", "beforeSubmitPrompt"), "prompt"),
     **dict.fromkeys(("PreToolUse", "BeforeTool", "preToolUse"), "tool"),
+    **dict.fromkeys(("PostToolUse", "PostToolUseFailure", "AfterTool", "postToolUse"), "done"),
     **dict.fromkeys(("Stop", "AfterAgent", "stop"), "stop"),
 }
 _POLICY_FILE = "editgate.yaml"  # the policy's own module needs pydantic
@@ -28,7 +29,13 @@ class Event:
         self.tool = self._text("tool_name")
         self.input = data.get("tool_input")
         roots = data.get("workspace_roots")
-        self.cwd = self._text("cwd") or (str(roots[0]) if isinstance(roots, list) and roots else "")
+        self.roots = [*map(str, roots)] if isinstance(roots, list) else []
+        self.cwd = self._text("cwd") or next(iter(self.roots), "")
+        self.subagent = self._text("agent_id")
+        self.last_message = self._text("last_assistant_message") or self._text("prompt_response")
+        # Where it does not, all that changes during a turn may be its doing.
+        self.tells_of_commands = bool(data.get("tells_of_commands"))
+        self.edits = self.kind == "tool" and is_edit_tool(self.tool, self.input)
         # OpenCode only tells of a stop; one of Cursor's may be the user's own interruption.
         self.can_resume = data.get("can_resume", data.get("status", "completed") == "completed")
 
@@ -36,20 +43,15 @@ class Event:
         value = self.data.get(key)
         return value.encode(errors="replace").decode() if isinstance(value, str) else ""
 
-    def repository(self) -> Path | None:
-        """Where the agent works or, if it has wandered out of any repository, where it began."""
-        for start in filter(None, (self.cwd or ".", os.environ.get("CLAUDE_PROJECT_DIR"))):
-            folder = Path(start).absolute()
-            for candidate in (folder, *folder.parents):
-                if os.path.exists(candidate / ".git"):
-                    return candidate
-        return None
+    @property
+    def runs_a_command(self) -> bool:
+        return self.kind in ("tool", "done") and may_write(self.tool, self.input)
 
     def may_matter(self, repo: Path, policy: Path | None) -> bool:
-        """False only when there is surely nothing to do. The policy is searched, not parsed."""
+        """False only when there is surely nothing to judge. The policy is searched, not parsed."""
         if self.kind != "tool":
-            return self.kind is not None
-        if is_edit_tool(self.tool, self.input):
+            return self.kind in ("prompt", "stop")
+        if self.edits:
             return True
         for path in [policy] if policy else [p / _POLICY_FILE for p in (repo, *repo.parents)]:
             if path.is_file():
@@ -61,6 +63,11 @@ class Event:
         """Never an approval: the agent's own permissions still decide. `notice` is for the user."""
         if self.name == "beforeSubmitPrompt":
             return {"continue": True}
+        if self.name == "stop" and notice and self.can_resume and not self.data.get("loop_count"):
+            # Cursor shows nothing else of a stop's answer.
+            return {
+                "followup_message": f"editgate: {notice}\nThis is for the user. Change nothing."
+            }
         return {"systemMessage": f"editgate: {notice}"} if notice else {}
 
     def block(self, reason: str, *, halt: bool = False) -> Json:

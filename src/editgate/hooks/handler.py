@@ -1,4 +1,4 @@
-"""A prompt opens a task, each edit is proposed to it, and a stop finishes it."""
+"""Each edit is proposed to the conversation's task, and a stop finishes it."""
 
 import threading
 from collections.abc import Iterator
@@ -9,14 +9,13 @@ from editgate.change import Change
 from editgate.edits import is_edit_tool, read_edit
 from editgate.errors import Cancelled, EditError, EditgateError, UsageError
 from editgate.gate import Gate
-from editgate.hooks import session
 from editgate.hooks.events import Event, Json
-from editgate.hooks.session import Ending
+from editgate.hooks.watching import WHOLE_TURN, watch
 from editgate.logs import logger
 from editgate.loop import Task
+from editgate.loop.turns import Turns, choices
 from editgate.policy import Policy
 from editgate.wording import counted
-from editgate.workspace import Tree
 from editgate.workspace.editable import Editable
 
 _OVER = "The task is over: make no more edits, and tell the user what is left to do."
@@ -40,56 +39,58 @@ def handle(gate: Gate, data: Json) -> Json:
         logger(__name__).exception("hook failed")
         problem = f"editgate failed with {error!r}."
     policy = responder.policy
-    return event.failure(problem, lenient=policy.mode == "shadow" or policy.on_error == "allow")
+    lenient = policy.mode == "shadow" or policy.on_error == "allow"
+    # A command is never held up: it may be the very one that mends the fault.
+    return event.failure(problem, lenient=lenient or not (event.edits or responder.editing))
 
 
 class _Responder:
     def __init__(self, gate: Gate, event: Event) -> None:
         self.gate = gate
         self.event = event
+        self.editing = False
         self.policy = Policy()  # until the real one is known
+        # A hook cannot change the agent's model.
+        self.turns = Turns(gate, event.session, door="hook", model=event.model, providers=())
 
     def answer(self) -> Json:
-        event, repo = self.event, self.gate.repo
-        if event.kind is None:
-            return event.allow()
-        with suppress(UsageError):  # the task's base may still have a good one
-            self.policy = self.gate.policy
-        if event.kind == "prompt":
-            session.forget(repo, event.session)
-            self._open()
-            return event.allow()
-        ending = session.recall(repo, event.session)
-        if event.kind == "stop":
-            return self._stop(ending)
-        if not is_edit_tool(event.tool, event.input, self.policy.tools):
-            return event.allow()
-        if ending and ending.refusal:
-            return event.block(f"This edit was not applied. {_OVER}", halt=True)
-        return self._edit(self._open(self._left_by(ending)))
-
-    def _open(self, base: Tree | None = None) -> Task:
         event = self.event
-        task = Task.open(
-            self.gate,
-            event.session,
-            event.prompt,
-            door="hook",
-            model=event.model,
-            base=base,
-            providers=(),  # a hook cannot change the agent's model
-        )
+        if event.kind is None or (event.kind == "stop" and event.subagent):
+            return event.allow()
+        with self.turns.ledger() as ledger, suppress(UsageError):
+            self.policy = self.gate.policy_for(ledger.base)
+        if event.kind == "prompt":
+            return self._prompt()
+        if event.kind == "stop":
+            return self._stop()
+        if event.kind == "tool" and is_edit_tool(event.tool, event.input, self.policy.tools):
+            self.editing = True
+            return self._edit()
+        watch(self.gate.repo, event)
+        return event.allow()
+
+    def _prompt(self) -> Json:
+        self.turns.prompt()
+        if not self.event.tells_of_commands:
+            with self.turns.ledger() as ledger:
+                ledger.record.commands.append(WHOLE_TURN)
+        self._task().retitle(self.event.prompt)
+        return self.event.allow()
+
+    def _task(self) -> Task:
+        task = self.turns.task(self.event.prompt)
         self.policy = task.policy
         return task
 
-    def _left_by(self, ending: Ending | None) -> Tree | None:
-        with suppress(UsageError):  # it may have been cleared away
-            return self.gate.repo.tree(ending.tree) if ending else None
-        return None
-
-    def _edit(self, task: Task) -> Json:
-        event, tree = self.event, task.tree
-        call = {"name": event.tool, "input": event.input}
+    def _edit(self) -> Json:
+        event = self.event
+        with self.turns.ledger() as ledger:
+            if ledger.record.refusal:
+                return event.block(f"This edit was not applied. {_OVER}", halt=True)
+            if not (event.tells_of_commands or ledger.record.commands):
+                ledger.begin(WHOLE_TURN)
+        task = self._task()
+        call, tree = {"name": event.tool, "input": event.input}, task.tree
         edit: Change | EditError
         try:
             files = Editable(tree, self.gate.repo.outside())
@@ -97,42 +98,50 @@ class _Responder:
         except EditError as error:
             edit = error
         with _deadline(task.policy.hooks.deadline) as cancel:
-            decision = task.propose(edit, reply=read_reply(call), cancel=cancel, tree=tree)
+            how = {"reply": read_reply(call), "cancel": cancel, "subagent": event.subagent}
+            decision = self.turns.propose(task, edit, tree, **how)
         if decision.action == "proceed":
+            if isinstance(edit, EditError):  # the agent may yet apply it, in its own way
+                with self.turns.ledger() as ledger:
+                    ledger.begin(WHOLE_TURN)
             return event.allow()
         if decision.verdict.status == "error":
             return event.failure(decision.feedback)
         if not task.ended:
-            return event.block(decision.feedback)
-        ending = Ending(task.tree.id, decision.feedback)
-        session.remember(self.gate.repo, event.session, ending)
+            return event.block(decision.feedback + f"\n{_OVER}" * (decision.action == "stop"))
+        with self.turns.ledger() as ledger:
+            ledger.record.refusal = decision.feedback
         return event.block(f"{decision.feedback}\n{_OVER}", halt=True)
 
-    def _stop(self, ending: Ending | None) -> Json:
-        event, repo = self.event, self.gate.repo
-        if ending and ending.refusal:
-            session.remember(repo, event.session, Ending(ending.tree))
-            return event.allow(f"The task ended without a finish check.\n{ending.refusal}")
-        # In a session that was never seen, all uncommitted work may be the agent's.
-        task = self._open(self._left_by(ending) or repo.tree("HEAD"))
-        blocks = sum(a.kind == "finish" and a.action == "retry" for a in task.outcome.attempts)
-        with _deadline(task.policy.hooks.deadline) as cancel:
-            decision = task.finish(cancel=cancel)
-        verdict, notice = decision.verdict, decision.feedback
-        if decision.action == "retry" and event.can_resume:
-            if blocks < task.policy.hooks.max_blocks:
+    def _stop(self) -> Json:
+        event = self.event
+        with self.turns.ledger() as ledger:
+            refusal, ledger.record.refusal = ledger.record.refusal, ""
+            if refusal:
+                ledger.end()
+                return event.allow(f"The task ended without a finish check.\n{refusal}")
+        with _deadline(self.policy.hooks.deadline) as cancel:
+            stop = self.turns.stop(event.prompt, said=event.last_message, cancel=cancel)
+        decision, task, notice = stop.decision, stop.task, stop.notice
+        if decision and task and stop.send_back and event.can_resume:
+            blocks = sum((a.kind, a.action) == ("finish", "retry") for a in task.outcome.attempts)
+            if blocks <= task.policy.hooks.max_blocks:
                 return event.block(decision.feedback)
-            times = counted(blocks, "time")
+            times = counted(blocks - 1, "time")
             last = task.give_up(f"it was sent back {times}, which is `hooks.max_blocks`.")
-            notice = f"{verdict.feedback}\n\n{last.feedback}"
-        if task.ended:
-            session.remember(repo, event.session, Ending(task.tree.id))
-        if verdict.accepted or verdict.shadow:
+            notice = f"{decision.verdict.feedback}\n\n{last.feedback}"
+        with self.turns.ledger() as ledger:
+            ledger.end()
+        if not (decision and task):
+            return event.allow(notice)
+        if decision.verdict.accepted or decision.verdict.shadow:
             return event.allow()
-        if verdict.status == "error":
+        notice = notice or decision.feedback
+        if decision.verdict.status == "error":
             return event.failure(notice)
-        undo = "" if task.outcome.undone_at else f"\n`editgate undo {task.id}` takes it back."
-        return event.allow(f"The agent's work has not passed.\n{notice}{undo}")
+        return event.allow(
+            f"The agent's work has not passed.\n{notice}\n{choices(task, decision)}".strip()
+        )
 
 
 @contextmanager

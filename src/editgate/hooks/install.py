@@ -1,6 +1,7 @@
 """Adds editgate to an agent's settings, and takes it out again. All else there is kept."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -24,39 +25,55 @@ _PLUGIN_MARK = b"// Written by `editgate hook install"
 @dataclass(frozen=True)
 class Setup:
     file: str  # from the repository's root
-    events: tuple[str, ...]  # for a prompt, a tool call and a stop
-    tools: tuple[str, ...]
+    events: tuple[str, ...]  # for a prompt, a tool call and a stop; then for a call's end
+    tools: tuple[str, ...]  # those that edit
+    commands: tuple[str, ...]  # regexes for those that may write anything
     note: str = ""
     timeout: int = _TIMEOUT
-    user_file: str = ""  # from the home folder, if it differs from `file`
+    home: tuple[str, str] = ("", "")  # a variable that moves its settings, and their path there
+    fail_closed: tuple[str, object] | None = None
 
 
-_CLAUDE_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop")
+_CLAUDE_EVENTS = ("UserPromptSubmit", "PreToolUse", "Stop", "PostToolUse")
 AGENTS = {
-    "claude": Setup(".claude/settings.json", _CLAUDE_EVENTS, ("Edit", "MultiEdit", "Write")),
+    "claude": Setup(
+        ".claude/settings.json",
+        (*_CLAUDE_EVENTS, "PostToolUseFailure"),
+        ("Edit", "MultiEdit", "Write"),
+        ("Bash", "NotebookEdit", "mcp__.*"),
+        home=("CLAUDE_CONFIG_DIR", "settings.json"),
+        fail_closed=("onFailure", "block"),
+    ),
     "codex": Setup(
         ".codex/hooks.json",
         _CLAUDE_EVENTS,
-        ("apply_patch", "Bash"),
+        ("apply_patch",),
+        ("Bash", "mcp__.*"),
         "Codex silently skips hooks that you have not trusted: start it and run /hooks.",
+        home=("CODEX_HOME", "hooks.json"),
     ),
     "gemini": Setup(
         ".gemini/settings.json",
-        ("BeforeAgent", "BeforeTool", "AfterAgent"),
+        ("BeforeAgent", "BeforeTool", "AfterAgent", "AfterTool"),
         ("replace", "write_file"),
+        ("run_shell_command", "mcp_.*"),
         timeout=_TIMEOUT * 1000,
+        home=("GEMINI_CLI_HOME", ".gemini/settings.json"),
     ),
     "cursor": Setup(
         ".cursor/hooks.json",
-        ("beforeSubmitPrompt", "preToolUse", "stop"),
+        ("beforeSubmitPrompt", "preToolUse", "stop", "postToolUse"),
         ("Write", "StrReplace"),
+        ("Shell", "Delete", "MCP:.*"),
+        fail_closed=("failClosed", True),
     ),
     "opencode": Setup(
         ".opencode/plugins/editgate.js",
         (),
         ("edit", "multiedit", "write", "apply_patch"),
+        (),
         "OpenCode cannot be sent back to work by a plugin: a failed finish is only reported.",
-        user_file=".config/opencode/plugins/editgate.js",
+        home=("XDG_CONFIG_HOME", "opencode/plugins/editgate.js"),
     ),
 }
 
@@ -70,11 +87,27 @@ def own_program() -> list[str]:
 def settings_path(name: str, root: Path | None) -> Path:
     """In the repository or, without one, in the home folder."""
     agent = AGENTS[name]
-    return root / agent.file if root else Path.home() / (agent.user_file or agent.file)
+    if root:
+        return root / agent.file
+    if moved := os.environ.get(agent.home[0]):
+        return Path(moved, agent.home[1])
+    return Path.home() / (f".config/{agent.home[1]}" if name == "opencode" else agent.file)
 
 
-def install(name: str, path: Path, command: Sequence[str], tools: Sequence[str] = ()) -> None:
-    """`tools` are the names of the team's own edit tools."""
+def is_installed(name: str, root: Path) -> bool:
+    paths = filter(Path.is_file, (settings_path(name, root), settings_path(name, None)))
+    return any(re.search(rb"editgate\W{0,4} ?hook", path.read_bytes()) for path in paths)
+
+
+def install(
+    name: str,
+    path: Path,
+    command: Sequence[str],
+    tools: Sequence[str] = (),
+    *,
+    strict: bool = False,
+) -> None:
+    """`tools` are the team's own edit tools. With `strict`, a hook that crashes stops an edit."""
     agent = AGENTS[name]
     names = list(dict.fromkeys([*agent.tools, *tools]))
     _try_out(command)
@@ -88,11 +121,16 @@ def install(name: str, path: Path, command: Sequence[str], tools: Sequence[str] 
     _remove_ours(settings)
     if name == "cursor":
         settings.setdefault("version", 1)
-    for event in agent.events:
+    prompt, before, stop, *after = agent.events
+    edits, commands = "|".join(map(re.escape, names)), "|".join(agent.commands)
+    wanted = [(prompt, ""), (before, edits), (before, commands), (stop, "")]
+    for event, matcher in (*wanted, *((event, commands) for event in after)):
         hook: Json = {"command": shlex.join(command), "timeout": agent.timeout}
+        if strict and agent.fail_closed and matcher == edits:
+            hook |= dict([agent.fail_closed])
         entry: Json = hook if name == "cursor" else {"hooks": [{"type": "command"} | hook]}
-        if event == agent.events[1]:
-            entry = {"matcher": "|".join(map(re.escape, names))} | entry
+        if matcher:
+            entry = {"matcher": matcher} | entry
         if event == "stop":
             entry["loop_limit"] = None  # the policy counts the blocks
         settings.setdefault("hooks", {}).setdefault(event, []).append(entry)

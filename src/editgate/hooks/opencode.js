@@ -3,10 +3,22 @@ import { spawn, spawnSync } from "node:child_process";
 
 const [PROGRAM, ...ARGUMENTS] = __COMMAND__;
 const EDIT_TOOLS = new Set(__TOOLS__);
+const PASSIVE_TOOLS = new Set(["read", "glob", "grep", "list", "webfetch", "todowrite", "task"]);
 
 export const Editgate = async ({ directory, client }) => {
+  // A subagent runs in a session of its own, and its work belongs to its parent's.
+  const parents = new Map();
+  const outermost = (session) => (parents.has(session) ? outermost(parents.get(session)) : session);
   const eventText = (name, session, more) =>
-    JSON.stringify({ hook_event_name: name, session_id: session, cwd: directory, ...more });
+    JSON.stringify({
+      hook_event_name: name,
+      session_id: outermost(session),
+      agent_id: parents.has(session) ? session : "",
+      cwd: directory,
+      ...more,
+    });
+
+  const running = new Map();
 
   const ask = (input) =>
     new Promise((resolve, reject) => {
@@ -32,18 +44,30 @@ export const Editgate = async ({ directory, client }) => {
 
   return {
     "chat.message": async ({ sessionID }, { parts }) => {
+      if (parents.has(sessionID)) return;
       const prompt = parts.map((part) => part.text ?? "").join("\n");
       await ask(eventText("UserPromptSubmit", sessionID, { prompt })).then(tell, () => {});
     },
-    "tool.execute.before": async ({ tool, sessionID }, { args }) => {
-      if (!EDIT_TOOLS.has(tool)) return;
-      const call = { tool_name: tool, tool_input: args };
+    "tool.execute.before": async ({ tool, sessionID, callID }, { args }) => {
+      const call = { tool_name: tool, tool_input: args, tool_use_id: callID };
+      if (PASSIVE_TOOLS.has(tool)) return;
+      if (!EDIT_TOOLS.has(tool)) {
+        running.set(callID, call);
+        return ask(eventText("PreToolUse", sessionID, call)).then(tell, () => {});
+      }
       const answer = await ask(eventText("PreToolUse", sessionID, call));
       const reason = answer.hookSpecificOutput?.permissionDecisionReason;
       if (reason) throw new Error(reason);
       tell(answer);
     },
+    "tool.execute.after": async ({ sessionID, callID }) => {
+      const call = running.get(callID);
+      running.delete(callID);
+      if (call) await ask(eventText("PostToolUse", sessionID, call)).then(tell, () => {});
+    },
     event: async ({ event }) => {
+      const { id, parentID } = event.properties?.info ?? {};
+      if (event.type === "session.created" && parentID) parents.set(id, parentID);
       if (event.type !== "session.idle") return;
       const input = eventText("Stop", event.properties.sessionID, { can_resume: false });
       if (!process.argv.includes("run")) return ask(input).then(tell, () => {});

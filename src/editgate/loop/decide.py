@@ -124,6 +124,7 @@ def _failures(attempts: Sequence[Attempt]) -> list[Attempt]:
     """
     last = attempts[-1]
     alike = [a for a in attempts if (a.rung, a.kind) == (last.rung, last.kind)]
+    alike = [a for a in alike if a.subagent == last.subagent]
     judged = [a for a in alike[:-1] if a.status != "error"]
     if last.kind == "edit":
         judged = list(takewhile(lambda a: a.action == "retry", reversed(judged)))

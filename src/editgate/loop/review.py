@@ -23,6 +23,7 @@ from editgate.store import Attempt, Mistake, Outcome, Review, Spend
 from editgate.verdict import Verdict
 from editgate.wording import listed
 from editgate.workspace import Repository, Tree
+from editgate.workspace.authorship import Ledger
 from editgate.workspace.merge import Unmergeable, carried
 
 _SHORTEST_DIGEST = 8
@@ -176,6 +177,9 @@ def _approve(gate: Gate, record: TaskRecord, review: Review, person: str, note: 
     else:
         record.update(review)
     record.settle(review, "approved", person, note)
+    if task.session:
+        with Ledger.open(repo, task.session) as ledger:
+            ledger.settle(ledger.observe(), change.paths)
     for other in store.reviews(task=task.id) if review.final else ():
         if other.final:
             store.settle(other, "superseded")

@@ -105,6 +105,8 @@ class Task:
             own = own_tasks(gate.repo, self.policy)
             examples = PastFixes(record.store, self.policy.learn.examples, own)
         self._examples = examples
+        self._not_its_own: Collection[str] = ()
+        self._subagent = ""  # whose edit is being judged
 
     @classmethod
     def resume(
@@ -157,6 +159,28 @@ class Task:
         """The files that the next edit is made against."""
         return self._writer.tree()
 
+    def rebase(self, base: Tree, not_its_own: Collection[str] = ()) -> None:
+        """Go on from a base that has others' work in it.
+
+        The files in `not_its_own` are still checked, but are not recorded as the agent's.
+        """
+        with self._lock:
+            self._not_its_own = not_its_own
+            if base.id != self.base.id:
+                self.base = self._writer.base = base
+                self.policy = self.gate.policy_for(base)
+                self._record.rebase(base)
+
+    def retitle(self, instruction: str) -> None:
+        """The user has spoken again before the task ended."""
+        if instruction and not self.outcome.instruction.endswith(instruction):
+            earlier = self.outcome.instruction if self.outcome.attempts else ""
+            self._record.update(instruction=feedback.paragraphs(earlier, instruction))
+
+    def drop(self) -> None:
+        """Leave no trace of a task in which nothing happened."""
+        self._record.forget()
+
     def propose(
         self,
         edit: object,
@@ -164,12 +188,19 @@ class Task:
         reply: Reply | None = None,
         cancel: Event | None = None,
         tree: Tree | None = None,
+        subagent: str = "",
     ) -> Decision:
         """Check one edit, or a list of tool calls, at the policy's `depth.edit`.
 
         `tree` is an earlier snapshot to use in place of the working tree, when the agent writes.
+        Each `subagent` has attempts of its own.
         """
-        return self._attempt("edit", "" if edit is None else edit, reply, cancel, tree)
+        with self._lock:
+            self._subagent = subagent
+            try:
+                return self._attempt("edit", "" if edit is None else edit, reply, cancel, tree)
+            finally:
+                self._subagent = ""
 
     def finish(
         self,
@@ -294,6 +325,9 @@ class Task:
             self._record.forget()
         if finish and any(attempt.verdict.blocks for attempt in self.outcome.attempts):
             self._end(proposal, verdict, "rejected", "gave-up", "The agent ended without a change.")
+        elif finish and any(attempt.verdict.unchecked for attempt in self.outcome.attempts):
+            verdict = feedback.unchecked("it was made where editgate cannot see", self.base)
+            self._end(proposal, verdict, "error", "unchecked", verdict.feedback)
         elif finish:
             self._end(proposal, verdict, "accepted", "passed", "Nothing was changed.")
         return Decision("proceed", verdict, ended=self.ended)
@@ -315,6 +349,8 @@ class Task:
             # Not the agent's fault, so the task stays open and can be checked again.
             record.update(status="error", reason="error", message=ruling.message)
             return Decision("stop", verdict, verdict.feedback)
+        if ruling.action == "stop" and attempt.subagent:  # the others go on
+            return Decision("stop", verdict, feedback.ending(verdict, ruling.message))
         if ruling.action == "review":
             review = self._ask_a_person(attempt, proposal, ruling).id
             said = feedback.ending(verdict, ruling.message, review=review)
@@ -376,6 +412,7 @@ class Task:
             reply=reply.raw if reply else "",
             spend=replace(spend_of(reply, self.policy, hidden), check_seconds=verdict.seconds),
             kept=keep(base, verdict.change),
+            subagent=self._subagent,
         )
 
     def _end(
@@ -387,6 +424,11 @@ class Task:
         message: str,
         **more: Any,
     ) -> None:
+        whole = self._writer.whole(proposal, verdict)
+        if others := {path: proposal.tree.read(path) for path in self._not_its_own}:
+            # With them in the base, no undo can take them out.
+            self._record.rebase(self.base.with_files(others))
+            whole = Change(tuple(file for file in whole if file.path not in others))
         more.setdefault("applied", proposal.tree.id != self.base.id)  # the agent has written
         self._record.end(
             status=status,
@@ -394,7 +436,7 @@ class Task:
             message=message,
             unchecked=verdict.unchecked,
             end_tree=proposal.tree.id,
-            kept=keep(self.base, self._writer.whole(proposal, verdict)),
+            kept=keep(self.base.with_files(others), whole),
             **more,
         )
         self._record.follow_up(self.policy)

@@ -73,8 +73,18 @@ class Conversation:
         return not any(self.body.get(field) for field in self.dialect.stateful)
 
     @property
-    def subagent(self) -> bool:
-        return any(name in self._headers for name in _SUBAGENT_HEADERS)
+    def subagent(self) -> str:
+        """Its name, if this is a subagent's conversation."""
+        if not any(name in self._headers for name in _SUBAGENT_HEADERS):
+            return ""
+        names = map(self._headers.get, ("x-claude-code-agent-id", "x-session-id", "session-id"))
+        return next(filter(None, names), "subagent")
+
+    @property
+    def prompted(self) -> bool:
+        """Whether the user has just spoken."""
+        own = not (self.subagent or self.side_call) and bool(self.tools)
+        return own and bool(self.entries) and bool(_user_text(self.entries[-1]))
 
     @property
     def side_call(self) -> bool:

@@ -33,6 +33,8 @@ class Exchange:
     async def run(self) -> None:
         conversation, project = self._conversation, self._project
         session = project.known(conversation.session)
+        if session:
+            session.hear(conversation)
         escalated = session and session.stronger_model
         if escalated and conversation.working and not conversation.subagent:
             self._attempts.use(escalated)
@@ -69,11 +71,19 @@ class Exchange:
             decision = job.result
             if isinstance(decision, EditgateError):
                 return self._unchecked(answer, intent, decision)
+            if notice := self._in_session().notice:
+                self._result = "failed" if decision and decision.verdict.blocks else "unchecked"
+                choices = self._in_session().choices if self._result == "failed" else ""
+                return self._noted(
+                    answer, notes.to_client("For you, not the model:", f"{notice}\n{choices}", None)
+                )
             if decision is None or decision.action == "proceed":
                 self._result = "unchecked" if decision and decision.verdict.unchecked else "passed"
                 return answer
             if decision.action in ("review", "stop"):
-                return self._stop(answer, intent, _headline(decision), decision.feedback)
+                choices = self._in_session().choices * intent.finishes
+                said = f"{decision.feedback}\n{choices}"
+                return self._stop(answer, intent, _headline(decision), said)
             if not self._conversation.repeatable:
                 headline = f"This work did not pass. {notes.NO_RETRY}"
                 return self._stop(answer, intent, headline, decision.feedback)
@@ -94,7 +104,7 @@ class Exchange:
             session.pending.cancel()  # its verdict would be on files that are about to change
         elif not intent.writes and session.idle:
             return None
-        elif not intent.needs_check and (session.task or not intent.writes):
+        elif not intent.needs_check and not intent.writes:
             if session.task:
                 session.submit(intent, self._conversation)  # only to count its tokens
             return None

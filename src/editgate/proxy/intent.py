@@ -6,19 +6,11 @@ from pathlib import Path
 
 from editgate.agents import Call, Reply
 from editgate.edits import is_edit_tool, read_edit
+from editgate.edits.commands import READERS, may_write, outlives_its_call
 from editgate.errors import EditError
 from editgate.policy import Policy
 from editgate.proxy.answer import Answer
 from editgate.proxy.conversation import Conversation
-
-# Tools that are known to write nothing. Any other may, so the task's base is taken first.
-_READERS = {
-    *("read", "read_file", "read_files", "read_many_files", "view", "view_image"),
-    *("glob", "grep", "search", "search_files", "search_file_content"),
-    *("ls", "list", "list_dir", "list_directory", "list_files"),
-    *("webfetch", "web_fetch", "websearch", "web_search"),
-    *("toolsearch", "todoread", "todowrite", "update_plan"),
-}
 
 
 @dataclass(frozen=True)
@@ -28,6 +20,8 @@ class Intent:
     feedback_call: str = ""  # the id of the call that is to be answered with the feedback
     writes: bool = False
     finishes: bool = False
+    commands: bool = False  # it may write files that it does not name
+    lingers: bool = False  # and go on doing so after the call has returned
     unread: bool = False  # the reply itself could not be read
 
     @property
@@ -46,18 +40,23 @@ def read_intent(
     """Classify a reply. It reads no files, since most replies hold no edit and must be quick."""
     reply, turn = answer.reply, answer.turn
     if turn is None:
-        return Intent(reply, writes=True, unread=True)
+        return Intent(reply, writes=True, commands=True, unread=True)
     markers = policy.proxy.finish_markers
     may_finish = answer.ended and not conversation.subagent
     if turn.calls:
         edits = [call for call in reply.calls if is_edit_tool(call.name, call.input, policy.tools)]
         ending = [call for call in reply.calls if call not in edits and _is_marked(call, markers)]
-        readers = [call for call in reply.calls if call.name.lower() in _READERS]
+        others = [call for call in reply.calls if call not in edits]
+        commands = len(reply.calls) < len(turn.calls) or any(
+            may_write(c.name, c.input) for c in others
+        )
         return Intent(
             reply,
             replace(reply, calls=tuple(edits)).edit if edits else None,
             next((call.id for call in edits + ending), turn.calls[0]),
-            writes=bool(edits) or len(readers) < len(turn.calls),
+            writes=bool(edits) or commands,
+            commands=commands,
+            lingers=any(outlives_its_call(call.input) for call in others),
             finishes=may_finish and bool(ending),
         )
     edited = text_edits and _holds_edit(reply.text, policy)
@@ -65,19 +64,19 @@ def read_intent(
     if not conversation.tools and any(marker in conversation.opening for marker in markers):
         # This agent's commands are text as well, and it goes on until it gives the marker.
         marked = any(marker in reply.text for marker in markers)
-        return Intent(reply, edit, writes=True, finishes=may_finish and marked)
+        return Intent(reply, edit, writes=True, commands=True, finishes=may_finish and marked)
     finishes = may_finish and (edited or retried or conversation.working)
     return Intent(reply, edit, writes=edited, finishes=finishes)
 
 
 def offers_writers(conversation: Conversation) -> bool:
-    return any(name.lower() not in _READERS for name in conversation.tools)
+    return any(name.lower() not in READERS for name in conversation.tools)
 
 
 def _is_marked(call: Call, markers: tuple[str, ...]) -> bool:
     if call.name in markers:
         return True
-    if call.name.lower() in _READERS:
+    if call.name.lower() in READERS:
         return False  # it only searches for the marker
     given = (
         call.input if isinstance(call.input, str) else json.dumps(call.input, ensure_ascii=False)

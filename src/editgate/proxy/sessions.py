@@ -11,17 +11,19 @@ from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
-from editgate.agents import price
+from editgate.agents import Reply, price
 from editgate.errors import Cancelled, CheckError, EditgateError
 from editgate.gate import Gate
 from editgate.logs import logger
 from editgate.loop import Decision, Task
+from editgate.loop.turns import Turns, choices
 from editgate.proxy.conversation import Conversation
 from editgate.proxy.intent import Intent
 from editgate.proxy.telemetry import Metrics, check_span
 from editgate.workspace import Tree
 
 T = TypeVar("T")
+_MAIN = "the main agent"
 
 # None: there was nothing to judge, or nobody wants the answer any more.
 Result = Decision | EditgateError | None
@@ -76,6 +78,9 @@ class Session:
         self.jobs: set[SessionJob] = set()
         self.writes_by_tool = False
         self.pending: SessionJob | None = None  # a finish check that its reply did not wait for
+        self.notice = ""  # for the user, with the reply that was checked last
+        self.choices = ""  # what they can do about work that has not passed
+        self._running: set[str] = set()  # whose commands have been delivered, and not answered
         self._pool = pool
         self._lock = asyncio.Lock()
         self._task: Task | None = None
@@ -88,7 +93,8 @@ class Session:
     @property
     def idle(self) -> bool:
         """Whether there is certainly nothing to finish."""
-        return self._known and not self.task and not self.jobs
+        passed = not self._task or not self._task.outcome.verdict or self._task.outcome.accepted
+        return self._known and not self.task and not self.jobs and passed and not self.notice
 
     @property
     def checking(self) -> bool:
@@ -136,49 +142,99 @@ class Session:
         job.future.add_done_callback(lambda _: self.jobs.discard(job))
         return job
 
+    def hear(self, conversation: Conversation) -> None:
+        """A request has come, so the commands of the reply before it have ended."""
+        name = conversation.subagent or _MAIN
+        prompted, ran = conversation.prompted, name in self._running and not conversation.side_call
+
+        def note(*_: object) -> None:
+            turns = self._turns(conversation)
+            if prompted:
+                turns.prompt()
+                if self.task:
+                    self.task.retitle(conversation.instruction)
+            else:
+                with turns.ledger() as ledger:
+                    ledger.end(name)
+
+        if ran or (prompted and not self.idle):
+            self._running.discard(name)
+            self._start(note)
+
     def _check(
         self, intent: Intent, conversation: Conversation, cancel: Event, tree: Tree | None
     ) -> Decision | None:
-        # Read afresh for a check: a person may have reviewed or undone the task meanwhile.
-        task = (not intent.needs_check and self.task) or self._find(intent, conversation, tree)
-        if task is None:
-            return None
+        turns, self._known, self.notice = self._turns(conversation), True, ""
         cost = price(intent.reply.model, intent.reply.usage)
         reply = replace(
             intent.reply, cost=cost, prompt=intent.reply.prompt or conversation.instruction
         )
-        if intent.unread:
-            return task.skip("the reply from upstream could not be read")
-        if not intent.needs_check:
+        if not intent.finishes and (intent.writes or not self.task):
+            # Read afresh: a person may have reviewed or undone the task meanwhile.
+            self._task = turns.task(conversation.instruction, tree) if intent.writes else None
+        task, decision = self.task, None
+        if intent.finishes or (task and intent.edit is not None):
+            decision = self._judge(turns, intent, conversation, reply, cancel, tree)
+        elif task and intent.unread:
+            decision = task.skip("the reply from upstream could not be read")
+        elif task:
             task.spend(reply)
-            return None
-        stage, check = _stage(intent), task.finish if intent.finishes else task.propose
-        metrics, repo = self._pool.metrics, self._pool.name
+        unread = decision is not None and decision.verdict.unchecked and not intent.finishes
+        if (intent.commands or unread) and (decision is None or decision.action == "proceed"):
+            name = conversation.subagent or _MAIN
+            with turns.ledger() as ledger:
+                ledger.begin("in the background" if intent.lingers else name)
+            self._running.add(name)
+        return decision
+
+    def _judge(
+        self,
+        turns: Turns,
+        intent: Intent,
+        conversation: Conversation,
+        reply: Reply,
+        cancel: Event,
+        tree: Tree | None,
+    ) -> Decision | None:
+        stage, metrics, repo = _stage(intent), self._pool.metrics, self._pool.name
         with check_span(stage, self.name) as span, metrics.check_seconds.labels(repo, stage).time():
-            decision = check(intent.edit, reply=reply, cancel=cancel, tree=tree)
+            if intent.finishes:
+                how: dict[str, Any] = {"reply": reply, "cancel": cancel, "tree": tree}
+                stop = turns.stop(
+                    conversation.instruction, said=reply.text, edit=intent.edit, **how
+                )
+                self._task, decision, self.notice = stop.task, stop.decision, stop.notice
+                if decision and stop.task and not stop.send_back:
+                    self.choices = choices(stop.task, decision)
+                    with turns.ledger() as ledger:
+                        ledger.end()
+            else:
+                assert self._task
+                how = {"reply": reply, "cancel": cancel, "subagent": conversation.subagent}
+                decision = turns.propose(self._task, intent.edit, tree or self._task.tree, **how)
+            if not (decision and self._task):
+                return None
             status = "unchecked" if decision.verdict.unchecked else decision.verdict.status
             span.set_attribute("gen_ai.evaluation.score.label", status)
+        if "unsafe-path" in decision.verdict.feedback and decision.verdict.unchecked:
+            self.notice = (
+                f"This edit is outside {self._pool.gate.repo.root}, so it was not checked."
+            )
         metrics.verdicts.labels(repo, stage, status).inc()
         logger(__name__).info(
             "checked",
-            task=task.id,
+            task=self._task.id,
             stage=stage,
             status=status,
             action=decision.action,
-            hidden_tokens=task.outcome.spend.hidden_tokens,
+            hidden_tokens=self._task.outcome.spend.hidden_tokens,
         )
         return decision
 
-    def _find(self, intent: Intent, conversation: Conversation, tree: Tree | None) -> Task | None:
-        gate, provider = self._pool.gate, conversation.dialect.provider
-        if intent.writes:
-            model = f"{provider}:{conversation.body.get('model')}"
-            options: dict[str, Any] = {"door": "proxy", "model": model, "providers": {provider}}
-            self._task = Task.open(gate, self.name, conversation.instruction, base=tree, **options)
-        else:
-            self._task = Task.resume(gate, self.name, providers={provider})
-        self._known = True
-        return self._task
+    def _turns(self, conversation: Conversation) -> Turns:
+        provider = conversation.dialect.provider
+        model = f"{provider}:{conversation.body.get('model')}"
+        return Turns(self._pool.gate, self.name, door="proxy", model=model, providers={provider})
 
 
 def _stage(intent: Intent) -> str:

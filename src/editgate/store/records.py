@@ -92,6 +92,7 @@ class Attempt:
     spend: Spend = Spend()
     at: float = field(default_factory=time.time)
     kept: StoredChange | None = field(default=None, repr=False)
+    subagent: str = ""
 
     @property
     def status(self) -> Status:

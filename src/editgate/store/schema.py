@@ -88,6 +88,7 @@ attempts = sa.Table(
     *_required(sa.Boolean, "unchecked"),
     *_required(sa.Double, "at"),
     *_spend(),
+    sa.Column("subagent", SafeText, nullable=False, server_default=""),
     sa.Index("attempts_at", "at"),
     sa.Index("attempts_model", "model", "at"),
 )

@@ -72,6 +72,13 @@ class Store:
                 db.execute(reviews.delete().where(*_is(review)))
                 db.execute(reviews.insert(), rows.review_row(review))
 
+    def rebase(self, outcome: Outcome) -> None:
+        """Give an open task another base."""
+        row = {key: rows.task_row(outcome)[key] for key in ("head", "base_tree", "base")}
+        with self.database.transaction(write=True) as db:
+            db.execute(tasks.update().where(tasks.c.id == outcome.id), row)
+            _insert_new(db, changes, _change_rows(outcome.id, outcome.base))
+
     def add_attempt(self, task: str, attempt: Attempt) -> int:
         """Returns its number, which is given here since several processes may share a task."""
         text = rows.text_row(attempt, self.settings.prompts)

@@ -14,7 +14,7 @@ def carried(file: FileChange, then: File | None, now: File | None) -> FileChange
     """Both sides of a change, with the edits that the file has had between `then` and `now`."""
     if now in (file.before, file.after, then):
         return file
-    if then != file.before and _has_none_of(file, now):
+    if then != file.before and has_none_of(file, now):
         then = file.before  # it was on disk, and has been taken out again
     after = merged(FileChange(file.path, then, file.after), now)
     try:
@@ -28,6 +28,8 @@ def merged(file: FileChange, now: File | None) -> File | None:
     old, new = file.before, file.after
     if old == new or now == new:
         return now
+    if now == old:
+        return new
     if not (old and new and now) or any(f.binary or f.mode == SYMLINK for f in (old, new, now)):
         raise Unmergeable
     by_hand, lines = FileChange(file.path, old, now).spans, list(now.lines)
@@ -75,7 +77,7 @@ def _indent(line: bytes) -> int:
     return len(line) - len(line.lstrip(b" \t"))
 
 
-def _has_none_of(file: FileChange, now: File | None) -> bool:
+def has_none_of(file: FileChange, now: File | None) -> bool:
     old, new, there = (
         Counter(filter(bytes.strip, side.lines if side else ()))
         for side in (file.before, file.after, now)

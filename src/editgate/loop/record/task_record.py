@@ -49,6 +49,13 @@ class TaskRecord:
             store.begin(outcome)
         return cls(repo, outcome, store)
 
+    def rebase(self, base: Tree) -> None:
+        head = self.repo.head()
+        kept = keep_base(self.repo, head, base) if self.store else None
+        self.outcome = replace(self.outcome, head=head, base_tree=base.id, base=kept)
+        if self.store:
+            self.store.rebase(self.outcome)
+
     def add(self, attempt: Attempt) -> Attempt:
         outcome = self.outcome
         if self.store:

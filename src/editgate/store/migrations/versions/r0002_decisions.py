@@ -1,4 +1,4 @@
-"""Every decision on a review gets a row of its own, and a task knows its branch."""
+"""Adds a row for every decision on a review, a task's branch and an attempt's subagent."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,7 +8,8 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.add_column("tasks", sa.Column("branch", sa.Text, nullable=False, server_default=""))
+    for table, name in (("tasks", "branch"), ("attempts", "subagent")):
+        op.add_column(table, sa.Column(name, sa.Text, nullable=False, server_default=""))
     op.create_table(
         "decisions",
         sa.Column("task", sa.Text, sa.ForeignKey("tasks.id", ondelete="CASCADE"), primary_key=True),
