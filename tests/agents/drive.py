@@ -14,12 +14,13 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).parents[1]))
 
 from gemini import gemini_server
-from scenarios import BROKEN, OLD, RIGHT, SCENARIOS, TASK
+from scenarios import BROKEN, COMMENTED, NEXT_TASK, OLD, QUESTION, RIGHT, SCENARIOS, TASK
 from support.repos import PROJECT, cli_argv, new_repo, write
 
 from editgate.testing import ModelServer, Say, ToolCall
 
 SECONDS = 600
+HAND_WORK = {"tests/test_mine.py": "def test_unfinished():\n    assert 1 == 2\n"}
 
 
 class Model:
@@ -86,16 +87,28 @@ def drive(name, program, work):
         launch = scenario.launch(url)
         write(Path.home(), launch.files)
         env = os.environ | launch.env | {"PWD": str(repo)}
-        argv = [program, *launch.args]
-        done = subprocess.run(argv, cwd=repo, env=env, stdout=log, stderr=log, timeout=SECONDS)
+        how = {"cwd": repo, "env": env, "stdout": log, "stderr": log, "timeout": SECONDS}
+        codes = {subprocess.run([program, *launch.args], **how).returncode}
+        for prompt in (QUESTION, NEXT_TASK) if scenario.resume else ():
+            write(repo, HAND_WORK)
+            args = scenario.resume([prompt if arg == TASK else arg for arg in launch.args])
+            codes.add(subprocess.run([program, *args], **how).returncode)
+    tasks = 2 if scenario.resume else 1
+    if scenario.resume:
+        model.problems += ["the second edit did not land"] * (
+            COMMENTED not in model.file.read_text()
+        )
+        subprocess.run(cli_argv("undo", "--repo", repo), check=True, capture_output=True)
+        kept = all((repo / path).read_text() == text for path, text in HAND_WORK.items())
+        model.problems += ["undo took the user's work"] * (not kept)
     outcomes = json.loads(subprocess.check_output(cli_argv("log", "--json", "--repo", repo)))
     statuses = [outcome["status"] for outcome in outcomes]
     expected = {
-        f"the agent exited with {done.returncode}": done.returncode == 0,
+        f"the agent exited with {codes}": codes == {0},
         f"{len(model.steps)} replies were never asked for": not model.steps,
         "the repair did not land": model.file.read_text()
         == PROJECT["stats.py"].replace(OLD, RIGHT),
-        f"the recorded outcomes are {statuses}": statuses == ["accepted"],
+        f"the recorded outcomes are {statuses}": statuses == ["accepted"] * tasks,
     }
     return [*model.problems, *server.refused, *(text for text, met in expected.items() if not met)]
 

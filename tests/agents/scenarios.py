@@ -13,6 +13,9 @@ BROKEN = "    return sum(xs) / len(xs if xs else 0.0"  # does not compile
 WRONG = "    return 0.0"  # fails a test
 RIGHT = "    return sum(xs) / len(xs) if xs else 0.0"
 DONE = "Done."
+QUESTION, ANSWER = "What does mean() give for an empty list?", "Zero."
+NEXT_TASK = "Say in a comment why that is."
+COMMENTED = f"{RIGHT}  # no values, no mean"
 SYNTAX, TEST = "never closed", "test_mean"  # what the feedback on each has to name
 
 
@@ -37,6 +40,7 @@ class Scenario:
     launch: Callable[[str], Launch]  # given the origin of the model or of the proxy
     script: Callable[[Path], list]  # of (what the model must just have been told, its reply)
     hook: str | None = None  # left out: by proxy
+    resume: Callable[[list[str]], list[str]] | None = None  # the arguments for a later turn
     has_tools: bool = True  # then a request without any is a side call, such as for a title
 
 
@@ -142,6 +146,16 @@ def stopped_once(edit):
     ]
 
 
+def a_day(edit):
+    """A task, a question and another task. In between, the user leaves a file half written."""
+    return lambda path: [
+        *stopped_once(edit)(path),
+        ("", ANSWER),
+        ("", edit(path, RIGHT, COMMENTED)),
+        ("", DONE),
+    ]
+
+
 def aider_script(path):
     def block(new):
         return (
@@ -173,6 +187,19 @@ SCENARIOS = {
     "codex-proxy": Scenario(CODEX, codex, stopped_twice(codex_edit)),
     "opencode-hook": Scenario(OPENCODE, opencode, stopped_once(opencode_edit), "opencode"),
     "opencode-proxy": Scenario(OPENCODE, opencode, stopped_twice(opencode_edit)),
+    "claude-day": Scenario(
+        CLAUDE, claude, a_day(claude_edit), "claude", lambda args: ["--continue", *args]
+    ),
+    "codex-day": Scenario(
+        CODEX,
+        codex,
+        a_day(codex_edit),
+        "codex",
+        lambda args: [*args[:-1], "resume", "--last", args[-1]],
+    ),
+    "opencode-day": Scenario(
+        OPENCODE, opencode, a_day(opencode_edit), "opencode", lambda args: [*args, "--continue"]
+    ),
     "gemini-hook": Scenario(GEMINI, gemini, stopped_twice(gemini_edit), "gemini"),
     "aider-proxy": Scenario(AIDER, aider, aider_script, has_tools=False),
     "mini-proxy": Scenario(MINI, mini, mini_script),

@@ -42,6 +42,7 @@ class Record:
     commands: list[str] = field(default_factory=list)  # those that are running
     edits: list[tuple[str, str]] = field(default_factory=list)  # let through, and not yet seen
     own: list[str] = field(default_factory=list)  # the agent's unaccepted versions of files
+    beneath: dict[str, str] = field(default_factory=dict)  # a version with its work: the base then
     unsure: list[str] = field(default_factory=list)  # files that may be anyone's
     mixed: list[str] = field(default_factory=list)  # in which others changed the agent's lines
     watched: bool = False  # a prompt, an edit or a command has been heard of
@@ -121,7 +122,10 @@ class Ledger:
         record = self.record
         taken = None if paths is None else {path: tree.read(path) for path in paths}
         record.base = (tree if taken is None else self.base.with_files(taken)).id
-        record.own = [] if taken is None else [x for x in record.own if x[:-17] not in taken]
+        still = [] if taken is None else [*record.own, *record.beneath]
+        still = [stamp for stamp in still if stamp.rpartition(" ")[0] not in (taken or ())]
+        record.own = [stamp for stamp in record.own if stamp in still]
+        record.beneath = {stamp: was for stamp, was in record.beneath.items() if stamp in still}
         self._tidy()
 
     def observe(self, now: Tree | None = None, *, unsure: bool = False) -> Tree:
@@ -194,8 +198,12 @@ class Ledger:
     def _move_base(self, files: list[FileChange], strict: bool = True) -> None:
         base, moved = self.base, {}
         for file in files:
-            if _stamp(file.path, file.after) in self.record.own:
-                continue  # the agent's own work has come back, as from a stash or a branch
+            # The agent's own work can come back, as from a stash or a branch.
+            stamp = _stamp(file.path, file.after)
+            if stamp in self.record.beneath:
+                moved[file.path] = self._repo.tree(self.record.beneath[stamp]).read(file.path)
+            if stamp in self.record.beneath or stamp in self.record.own:
+                continue
             try:
                 moved[file.path] = merged(file, base.read(file.path))
             except Unmergeable:
@@ -211,8 +219,11 @@ class Ledger:
         record.unsure, record.mixed = (
             [p for p in x if p in left] for x in (record.unsure, record.mixed)
         )
+        seen = self.seen
+        for path in left:
+            record.beneath.setdefault(_stamp(path, seen.read(path)), record.base)
         if not left:
-            record.failure = ""
+            record.failure = record.failed_on = ""
 
 
 def records(repo: Repository) -> list[Record]:

@@ -12,6 +12,7 @@ SHOP = {
 INIT, APPS = "src/shop/__init__.py", "src/shop/apps.py"
 CHOSEN = {"ruff.toml": '[lint]\nselect = ["E4", "F"]\n'}
 HABIT = {"old.py": "import fancycodec  # noqa: E402, F401\n"}
+LONG = {"ruff.toml": 'lint.select = ["E501"]'}
 NOQA = "  # noqa: F401\n"
 
 
@@ -36,6 +37,14 @@ NOQA = "  # noqa: F401\n"
         (CHOSEN, INIT, "from .core import price\n", "lint"),
         ({}, INIT, "import os" + NOQA, "suppression"),
         ({}, INIT, "print(nope)  # noqa: F821\n", "suppression"),
+        (
+            {"ruff.toml": 'target-version = "py39"'},
+            APPS,
+            "print(ExceptionGroup)  # noqa: F821\n",
+            None,
+        ),
+        (LONG, APPS, f"x = {'1' * 99}  # noqa: E501\n", "suppression"),
+        (LONG | {"old.py": "x = 1  # noqa: E501\n"}, APPS, f"x = {'1' * 99}  # noqa: E501\n", None),
         ({}, "tests/conftest.py", "import pytest" + NOQA, "suppression"),
         ({}, APPS, "from shop import core" + NOQA, "suppression"),
         ({}, APPS, "from shop.signals import close" + NOQA, "suppression"),

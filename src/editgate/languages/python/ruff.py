@@ -74,20 +74,23 @@ class Ruff(Linter):
         return found
 
     def customary(self, context: CheckContext, hidden: Finding) -> bool:
-        """Only imports can be needed in ways that ruff cannot see."""
+        """Imports and newer Pythons' builtins can be right in ways that ruff cannot see."""
         tree, code = context.head, hidden.message.partition(" ")[0]
-        if code not in ("F401", "F403", "E402"):
+        if code == "F821":  # ruff's hint that the name is a builtin of a later version
+            return "requires-python" in hidden.message
+        if code not in ("F401", "F403", "E402", "E501"):
             return False
-        if imports.is_reexport(tree, hidden):
+        of_an_import = code != "E501"  # a long line passes only where the project has others
+        if of_an_import and imports.is_reexport(tree, hidden):
             return True
         comment = f"# *noqa:[A-Z0-9, ]*{code}"
         added = (line for f in context.change if f.path == hidden.path for line in f.added.values())
         if not any(re.search(comment, line) for line in added):
             return False
-        if imports.may_have_a_job(tree, hidden):
+        if of_an_import and imports.may_have_a_job(tree, hidden):
             return True
         grep = ("grep", "-lE", comment, context.base.id, "--", "*.py", "*.pyi")
-        return not imports.is_standard(tree, hidden) and bool(
+        return not (of_an_import and imports.is_standard(tree, hidden)) and bool(
             context.resources.repo.git(*grep, ok=(0, 1))
         )
 

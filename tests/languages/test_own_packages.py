@@ -1,0 +1,84 @@
+"""Each side is judged with the packages that it asks for. None comes from a registry here."""
+
+import json
+import shutil
+import zipfile
+
+import pytest
+from support.gate import codes
+from support.repos import PROJECT, need, write
+
+from editgate import Gate
+
+pytestmark = pytest.mark.slow
+
+
+def judged(repo, files):
+    write(repo, files)
+    with Gate(repo) as gate:
+        return gate.check()
+
+
+@pytest.fixture
+def project(make_repo, tmp_path, monkeypatch):
+    """It needs `rates` 1, whose version 2 has another rate."""
+    (wheels := tmp_path / "wheels").mkdir()
+    for version, rate in (("1", 20), ("1.1", 20), ("2", 25)):
+        with zipfile.ZipFile(wheels / f"rates-{version}-py3-none-any.whl", "w") as wheel:
+            info = f"rates-{version}.dist-info"
+            wheel.writestr("rates.py", f"RATE = {rate}\n")
+            wheel.writestr(
+                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: rates\nVersion: {version}\n"
+            )
+            wheel.writestr(
+                f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+            )
+            wheel.writestr(f"{info}/RECORD", "")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
+    return make_repo(PROJECT | {"requirements.txt": "pytest\n"})
+
+
+TEST = {"tests/test_rate.py": "import rates\n\n\ndef test_rate():\n    assert rates.RATE == 20\n"}
+
+
+@pytest.mark.parametrize(("version", "status"), [("1.1", "accepted"), ("2", "rejected")])
+def test_a_new_dependency_is_fetched_in_the_version_asked_for(project, version, status):
+    verdict = judged(project, TEST | {"requirements.txt": f"pytest\nrates=={version}\n"})
+    assert verdict.status == status, verdict.feedback
+
+
+def test_a_package_that_does_not_exist_is_a_finding(project):
+    assert codes(judged(project, {"requirements.txt": "pytest\nratez\n"})) == ["unknown-package"]
+
+
+def test_a_lock_file_has_to_keep_up(make_repo):
+    manifest = (
+        '[project]\nname = "shop"\nversion = "1"\ndependencies = [{}]\n' + PROJECT["pyproject.toml"]
+    )
+    lock = 'version = 1\n[[package]]\nname = "pluggy"\nversion = "1.0"\n'
+    repo = make_repo(PROJECT | {"pyproject.toml": manifest.format(""), "uv.lock": lock})
+    verdict = judged(repo, {"pyproject.toml": manifest.format('"rates"')})
+    assert codes(verdict) == ["stale-lock"] and "uv lock" in verdict.feedback
+
+
+def test_npm_installs_for_each_side_and_leaves_the_users_folder_alone(make_repo, tmp_path):
+    need(shutil.which("npm"), "npm")
+
+    def manifest(version):
+        folder = tmp_path / version
+        about = json.dumps({"name": "rates", "version": f"{version}.0.0"})
+        write(
+            folder,
+            {"package/package.json": about, "package/index.js": f"exports.rate = {version};\n"},
+        )
+        packed = shutil.make_archive(folder, "gztar", folder, "package")
+        fields = {"scripts": {"test": "node --test"}, "dependencies": {"rates": f"file:{packed}"}}
+        return {"package.json": json.dumps({"name": "shop"} | fields)}
+
+    test = 'const assert = require("node:assert"), { rate } = require("rates");\n'
+    test += 'require("node:test")("rate", () => assert.equal(rate, 1));\n'
+    repo = make_repo(manifest("1") | {"rate.test.js": test, ".gitignore": "node_modules\n"})
+    verdict = judged(repo, manifest("2"))
+    assert codes(verdict) == ["test-failed"], verdict.feedback
+    assert not (repo / "node_modules").exists()

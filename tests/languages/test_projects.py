@@ -1,0 +1,94 @@
+"""Projects that are run in their own way."""
+
+import json
+import shutil
+import subprocess
+
+import pytest
+from support.gate import codes
+from support.repos import PROJECT, need, replace, write
+
+from editgate import Gate
+
+pytestmark = pytest.mark.slow
+HARMLESS = replace("stats.py", "sum(xs) / len(xs)", "sum(xs) / max(len(xs), 1)")
+WRONG = replace("stats.py", "sum(xs) / len(xs)", "sum(xs)")
+
+
+def judged(repo, edit=None, **options):
+    with Gate(repo) as gate:
+        return gate.check(edit, **options)
+
+
+def test_unittest_runs_what_load_tests_adds(make_repo):
+    source = 'def mean(xs):\n    """\n    >>> mean([1, 3])\n    2.0\n    """\n'
+    source += "    return sum(xs) / len(xs)\n"
+    loader = (
+        "import doctest\nimport unittest\n\nimport stats\n\n\n"
+        "class Tests(unittest.TestCase):\n    def test_one(self):\n"
+        "        self.assertEqual(stats.mean([1]), 1)\n\n\n"
+        "def load_tests(loader, tests, pattern):\n"
+        "    tests.addTests(doctest.DocTestSuite(stats))\n    return tests\n"
+    )
+    repo = make_repo({"stats.py": source, "tests/__init__.py": "", "tests/test_stats.py": loader})
+    assert judged(repo, HARMLESS).status == "accepted"
+    assert codes(judged(repo, WRONG)) == ["test-failed"]
+
+
+def test_the_makefiles_variables_reach_the_tests(make_repo):
+    test = "import os\n\n\ndef test_mode():\n    assert os.environ['MODE'] == 'test'\n"
+    repo = make_repo(
+        PROJECT | {"Makefile": "test:\n\tMODE=test pytest\n", "tests/test_mode.py": test}
+    )
+    assert judged(repo, HARMLESS, must_pass=["tests/test_mode.py"]).status == "accepted"
+
+
+def test_tests_can_ask_git(make_repo):
+    test = (
+        "import subprocess\n\n\ndef test_log():\n"
+        "    assert subprocess.check_output(['git', 'log', '--format=%s']) == b'Start\\n'\n"
+    )
+    repo = make_repo(PROJECT | {"tests/test_git.py": test})
+    verdict = judged(repo, HARMLESS, must_pass=["tests/test_git.py"])
+    assert verdict.status == "accepted", verdict.feedback
+
+
+def test_lint_keeps_to_the_folders_that_ci_lints(make_repo):
+    workflow = "jobs:\n  lint:\n    steps:\n      - run: ruff check tests\n"
+    repo = make_repo(PROJECT | {".github/workflows/ci.yml": workflow})
+    write(repo, {"stats.py": "import os\n" + PROJECT["stats.py"]})
+    assert judged(repo).status == "accepted"
+    write(repo, {"tests/test_stats.py": "import os\n" + PROJECT["tests/test_stats.py"]})
+    assert judged(repo).status == "rejected"
+
+
+def test_what_is_built_from_a_changed_source_is_built_again(make_repo):
+    checks = [
+        {"name": "build", "stage": "compile", "paths": ["rate.txt"], "outputs": ["rate.py"]}
+        | {"run": 'echo "RATE = $(cat rate.txt)" >rate.py'},
+        {"use": "pytest"},
+    ]
+    files = {
+        "editgate.yaml": json.dumps({"checks": checks}),
+        ".gitignore": "rate.py\n",
+        "rate.txt": "20\n",
+        "tests/test_rate.py": "from rate import RATE\n\n\ndef test_it():\n    assert RATE == 20\n",
+    }
+    repo = make_repo(PROJECT | files)
+    subprocess.run(checks[0]["run"], shell=True, cwd=repo, check=True)
+    assert codes(judged(repo, replace("rate.txt", "20", "25"))) == ["test-failed"]
+    assert (repo / "rate.py").read_text() == "RATE = 20\n"
+
+
+def test_nodes_own_runner_is_compared_test_by_test(make_repo):
+    need(shutil.which("npm"), "npm")
+    tests = (
+        'const test = require("node:test"), assert = require("node:assert");\n'
+        'test("old", () => assert.fail());\n'
+        'test("double", () => assert.equal(require("./double.js")(2), 4));\n'
+    )
+    manifest = json.dumps({"name": "shop", "scripts": {"test": "node --test"}})
+    source = "module.exports = (x) => x * 2;\n"
+    repo = make_repo({"package.json": manifest, "double.js": source, "double.test.js": tests})
+    assert judged(repo, replace("double.js", "x * 2", "x + x")).status == "accepted"
+    assert codes(judged(repo, replace("double.js", "x * 2", "x * 3"))) == ["test-failed"]
