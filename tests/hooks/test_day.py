@@ -132,6 +132,14 @@ def test_a_stash_does_not_mix_up_whose_work_it_is(day):
     assert day.read("shared.py") == SHARED.replace("user = 0", "user = 1")
 
 
+def test_work_is_not_put_down_to_an_earlier_conversation_that_wrote_the_same(day):
+    for session in ("first", "second"):
+        day.prompt(session=session)
+        day.shell(lambda: write(day.root, {"new.py": "def broken(:\n"}), session=session)
+        assert "new.py" in day.send("Stop", session=session)["reason"]
+        write(day.root, {"new.py": None})
+
+
 def test_a_policy_that_the_agent_wrote_does_not_judge_it(day):
     day.prompt()
     day.shell(lambda: write(day.root, {"editgate.yaml": "mode: shadow\n"}))

@@ -89,11 +89,10 @@ def test_blocks_are_counted_across_follow_up_prompts(start):
     agent = start(STATIC + "retry: {attempts: 50}\nhooks: {max_blocks: 2}")
     write(agent.root, BROKEN)
     for _ in range(2):
-        assert agent.send("Stop")["decision"] == "block"
-        agent.send("UserPromptSubmit", prompt="Go on")
+        agent.send("UserPromptSubmit", prompt=agent.send("Stop")["reason"])
     answer = agent.send("Stop")
     assert "decision" not in answer and "max_blocks" in answer["systemMessage"]
-    assert agent.send("Stop") == {}
+    assert "decision" not in agent.send("Stop")
     assert [outcome["status"] for outcome in agent.log()] == ["rejected"]
 
 
@@ -113,8 +112,9 @@ def test_the_agent_cannot_switch_the_policy_off(start):
     assert denial(agent.edit("("))
 
 
-def test_a_session_that_was_never_seen_is_judged_against_head(start):
-    assert start(dirty=BROKEN, prompt=False).send("Stop")["decision"] == "block"
+def test_a_session_that_was_never_seen_is_not_blamed_but_the_user_is_told(start):
+    answer = start(dirty=BROKEN, prompt=False).send("Stop")
+    assert "decision" not in answer and "Whoever wrote it" in answer["systemMessage"]
 
 
 def test_shadow_mode_records_and_blocks_nothing(start):

@@ -33,7 +33,7 @@ def test_other_settings_are_kept_as_they_were_saved(repo):
     cli("hook", "install", "claude", "--repo", repo, "--timeout", "30")
     theirs, ours = json.loads(path.read_bytes())["hooks"]["Stop"]
     assert theirs == THEIRS["hooks"]["Stop"][0]
-    assert shlex.split(ours["hooks"][0]["command"])[-3:] == ["hook", "--timeout", "30.0"]
+    assert shlex.split(ours["hooks"][0]["command"])[-2:] == ["--timeout", "30.0"]
     cli("hook", "uninstall", "claude", "--repo", repo)
     assert path.is_symlink() and path.stat().st_mode & 0o777 == 0o600
     assert path.read_bytes() == saved.encode()

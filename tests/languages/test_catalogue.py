@@ -27,7 +27,7 @@ def titles(specs):
     return [spec.title for spec in specs]
 
 
-PYTHON = ["python-compile", "ruff"]
+PYTHON = ["python-compile", "ruff", "python-references"]
 VITEST = {"test": "vitest"}
 WORKSPACE = {
     "package.json": package("root", "typescript", "vitest", "eslint", workspaces=["packages/*"]),
@@ -58,7 +58,10 @@ WORKSPACE = {
         ({"package.json": "{not json"}, []),
         ({"package.json": '{"scripts": 3, "workspaces": {"packages": [1]}}'}, []),
         ({"package.json": package("a", scripts={"test": "echo no test specified"})}, []),
-        ({"package.json": "\ufeff" + package("a", "jest"), "a.test.js": ""}, ["jest"]),
+        (
+            {"package.json": "\ufeff" + package("a", "jest"), "a.test.js": ""},
+            ["js-references", "jest"],
+        ),
         ({"package.json": package("a", "typescript"), "tsconfig.json": ""}, ["tsc-syntax", "tsc"]),
         ({"docs/package.json": package("a", scripts=VITEST)}, []),
         (
@@ -89,6 +92,7 @@ def test_options_come_from_the_projects_scripts(tree_of):
     files = {"package.json": package("a", "eslint", scripts=scripts), "eslint.config.js": ""}
     assert [spec.args for spec in detect(tree_of(files))] == [
         ("--max-warnings=0",),
+        (),
         ("-c", "test/unit.ts", "--globals"),
     ]
 
@@ -99,8 +103,8 @@ def test_options_come_from_the_projects_scripts(tree_of):
         ("packages/core/src/a.ts", {"vitest core", "vitest web", "tsc alias"}),
         ("packages/ui/a.ts", {"vitest web"}),
         ("packages/web/a.ts", {"vitest web"}),
-        ("packages/lone/a.js", {"npm-test lone"}),
-        ("package-lock.json", {"vitest core", "vitest web", "tsc alias", "npm-test lone"}),
+        ("packages/lone/a.js", {"node-test lone"}),
+        ("package-lock.json", {"vitest core", "vitest web", "tsc alias", "node-test lone"}),
         ("README.md", set()),
     ],
 )
@@ -108,7 +112,7 @@ def test_a_change_reaches_the_consumers_of_its_package(tree_of, changed, expecte
     tree = tree_of(WORKSPACE)
     chosen = concerned(detect(tree), [changed], tree)
     names = {f"{spec.use or spec.run} {spec.cwd.removeprefix('packages/')}" for spec in chosen}
-    assert names == {"eslint ", "tsc-syntax ", *expected}
+    assert names == {"eslint ", "tsc-syntax ", "js-references ", *expected}
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_init_writes_down_what_is_detected(make_repo, files):
 def test_init_names_a_linter_that_it_leaves_out(repo):
     write(repo, {".oxlintrc.json": "{}"})
     (note,) = json.loads(cli("init", "--repo", repo, "--json").stdout)["notes"]
-    assert note.startswith("oxlint is configured, but left out")
+    assert note.startswith("oxlint is configured, but will not run")
 
 
 def test_init_keeps_a_policy_unless_forced(repo):

@@ -176,7 +176,7 @@ def test_an_edit_that_cannot_be_read_is_left_to_the_finish_check(rig):
     agent.work()
 
     (outcome,) = rig.outcomes()
-    assert len(agent.heard) == 3 and outcome.status == "accepted"
+    assert len(agent.heard) == 3 and outcome.status == "accepted", outcome.message
     assert [attempt.verdict.unchecked for attempt in outcome.attempts] == [True, False]
 
 

@@ -65,7 +65,7 @@ def test_a_slow_finish_check_goes_on_in_the_background(hasty, api, stream):
     eventually(lambda: [outcome.status for outcome in hasty.outcomes()] == ["accepted"])
 
 
-def test_a_pending_check_that_fails_sends_the_model_back_later(hasty):
+def test_a_pending_check_that_fails_is_told_at_the_next_turn(hasty):
     hasty.model.script(shell_edit(f"{WRONG}  # SLOW"), "Done.", "Yes.", shell_edit(GOOD), "Now.")
     agent = hasty.agent()
     agent.say("Fix it.")
@@ -75,7 +75,8 @@ def test_a_pending_check_that_fails_sends_the_model_back_later(hasty):
     eventually(lambda: list(map(steps, hasty.outcomes())) == [[("finish", "rejected")]])
     set_deadline(hasty, 60)
 
-    assert agent.work("Is it ready?").text == "Now."
+    assert "has not passed" in agent.work("Is it ready?").text
+    assert agent.work("Mend it.").text == "Now."
     assert [outcome.status for outcome in hasty.outcomes()] == ["accepted"]
 
 

@@ -70,7 +70,7 @@ class _Responder:
         return event.allow()
 
     def _prompt(self) -> Json:
-        self.turns.prompt()
+        self.turns.prompt(self.event.prompt)
         if not self.event.tells_of_commands:
             with self.turns.ledger() as ledger:
                 ledger.record.commands.append(WHOLE_TURN)
@@ -132,6 +132,7 @@ class _Responder:
             notice = f"{decision.verdict.feedback}\n\n{last.feedback}"
         with self.turns.ledger() as ledger:
             ledger.end()
+            ledger.record.wrote = False
         if not (decision and task):
             return event.allow(notice)
         if decision.verdict.accepted or decision.verdict.shadow:

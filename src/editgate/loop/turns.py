@@ -40,10 +40,12 @@ class Turns:
     def ledger(self) -> AbstractContextManager[Ledger]:
         return Ledger.open(self._gate.repo, self._session)
 
-    def prompt(self) -> None:
+    def prompt(self, text: str = "") -> None:
         with self.ledger() as ledger:
             ledger.next_turn()
             record = ledger.record
+            # Cursor hands the gate's feedback to its agent as a new prompt.
+            record.wrote = bool(record.failure) and record.failure.rstrip(".…") in text
         self._close_reviews(record)
 
     def catch_up(self) -> Record:

@@ -23,10 +23,10 @@ _SUBAGENT_HEADERS = ("x-claude-code-agent-id", "x-parent-session-id", "x-openai-
 # Agents add these to a user's message; the user did not write them.
 _ADDED = ("<system-reminder>", "<environment_context>", "# AGENTS.md instructions")
 # A prompt that asks about the work, or breaks it off, and does not continue it.
-_ASIDE = re.compile(
-    r"summar(?:y|i[sz]e)|compact|\btitle\b|commit message|side question|interrupted|turn_aborted",
-    re.IGNORECASE,
+_HOUSEKEEPING = re.compile(
+    r"summar(?:y|i[sz]e)|compact|\btitle\b|commit message|side question", re.IGNORECASE
 )
+_ASIDE = re.compile(rf"{_HOUSEKEEPING.pattern}|interrupted|turn_aborted", re.IGNORECASE)
 _UNIQUE_ID = 20  # characters; some local servers number their calls from zero instead
 _RELINK = 5  # turns
 
@@ -83,8 +83,16 @@ class Conversation:
     @property
     def prompted(self) -> bool:
         """Whether the user has just spoken."""
-        own = not (self.subagent or self.side_call) and bool(self.tools)
-        return own and bool(self.entries) and bool(_user_text(self.entries[-1]))
+        said = _user_text(self.entries[-1]) if self.entries else ""
+        goes_on = self.previous is not None or any(e.role == "model" for e in self.entries)
+        own = goes_on and bool(self.tools) and not (self.subagent or self.side_call)
+        return own and bool(said) and not _HOUSEKEEPING.search(said)
+
+    @property
+    def answers_calls(self) -> bool:
+        """Whether it brings the results of the last reply's calls."""
+        roles = (entry.role for entry in reversed(self.entries))
+        return next((role for role in roles if role in ("model", "tool")), "") == "tool"
 
     @property
     def side_call(self) -> bool:

@@ -143,9 +143,9 @@ class Session:
         return job
 
     def hear(self, conversation: Conversation) -> None:
-        """A request has come, so the commands of the reply before it have ended."""
+        """Commands have ended once their results come, or the user speaks."""
         name = conversation.subagent or _MAIN
-        prompted, ran = conversation.prompted, name in self._running and not conversation.side_call
+        prompted, ran = conversation.prompted, name in self._running and conversation.answers_calls
 
         def note(*_: object) -> None:
             turns = self._turns(conversation)

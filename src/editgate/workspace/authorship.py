@@ -139,7 +139,9 @@ class Ledger:
         )
         if record.commands:
             self._take_commits(head, rest.paths)
-            claimed = {stamp for other in others for stamp in _claims(repo, other)}
+            # One that has been silent since the command began may have written the same before.
+            busy = (other for other in others if other.at >= record.at)
+            claimed = {stamp for other in busy for stamp in _claims(repo, other)}
             foreign = [file for file in rest if _stamp(file.path, file.after) in claimed]
             ours = [f.path for f in rest if f not in foreign and self.base.read(f.path) != f.after]
             self._note_own(now, ours, wrote=not unsure)

@@ -42,7 +42,7 @@ def _search(context: CheckContext, check: References) -> tuple[list[Broken], lis
     paths = [path for path in paths if not re.search(_ONLY_SAMPLES, path)]
     weighing = Weighing(context, affected)
     suspects, certain = versions.suspects(context, paths, source)
-    asked = [*filter(None, (questions.about(source(one.path), one) for one in suspects))]
+    asked = [*filter(None, (questions.about(source(one.path), one, affected) for one in suspects))]
     seen = {(one.path, one.name) for one in asked}
     for path in paths if affected.lost_members or affected.reshaped_methods else ():
         for one in questions.by_name_alone(source(path), affected):

@@ -36,12 +36,14 @@ class Question:
     modules: list[str] = field(default_factory=list)  # files to import first, for their classes
 
 
-def about(source: Source, suspect: checker.Suspect) -> Question | None:
+def about(source: Source, suspect: checker.Suspect, affected: Affected) -> Question | None:
     node = source.at(suspect.start, suspect.end)
-    if node is None or source.guarded(node):
+    if node is None or not (asked := _asked(source, node, suspect)):
         return None
-    name, ask = _asked(source, node, suspect) or ("", None)
-    return Question(suspect.path, suspect.line, name, ask, suspect.message) if ask else None
+    name, ask = asked
+    if source.guarded(node, stranded=name in affected.lost | affected.reshaped):
+        return None
+    return Question(suspect.path, suspect.line, name, ask, suspect.message)
 
 
 def by_name_alone(source: Source, affected: Affected) -> Iterator[Question]:

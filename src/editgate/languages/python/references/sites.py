@@ -58,12 +58,16 @@ class Source:
         covering = [node for node, (begin, stop) in spans if begin <= first and last <= stop]
         return covering[-1] if covering else None
 
-    def guarded(self, node: ast.AST) -> bool:
-        """Whether the code allows for this reference not to work here."""
+    def guarded(self, node: ast.AST, stranded: bool = False) -> bool:
+        """Whether the code allows for this reference not to work here.
+
+        No test of a type or a platform allows for what the change itself took away.
+        """
         for part in self.around(node):
-            if _guards(self.parents.get(part), part) or _is_annotation(
-                self.parents.get(part), part
-            ):
+            holder = self.parents.get(part)
+            if stranded and isinstance(holder, ast.If) and "hasattr" not in words(holder.test):
+                continue
+            if _guards(holder, part) or _is_annotation(holder, part):
                 return True
         return False
 

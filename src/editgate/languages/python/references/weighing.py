@@ -28,7 +28,8 @@ class Weighing:
         # The change has taken away or reshaped the very thing, which settles a doubt.
         stranded = not changed.isdisjoint([*re.split("[.:]", name), answer.get("owner")])
         if verdict == "unknown":
-            verdict = "likely" if answer.get("unloadable") and question.said else "fine"
+            telling = answer.get("unloadable") or stranded
+            verdict = "likely" if telling and question.said else "fine"
         if verdict == "fine" or (question.ask.get("global") and not stranded):
             return None  # an undefined name in changed code is the linter's business
         if kind == "module" and not stranded:

@@ -166,7 +166,8 @@ class LookUp:
 
         name, owners, needs = question["name"], set(), {}
         for one in metadata.distributions():
-            needs[title := _title(one.metadata["Name"] or "")] = one.requires or []
+            title = _title(one.metadata["Name"] or "")
+            needs[title] = one.requires or []
             record = f"\n{one.read_text('RECORD')}"
             if f"\n{name}/" in record or f"\n{name}." in record:
                 owners.add(title)
