@@ -160,3 +160,11 @@ def test_a_failing_test_is_told_what_is_there(repo, call, said):
     test = f"import stats\n\n\ndef test_it(given=lambda it: it):\n    assert stats\n    {call}\n"
     with Gate(repo) as gate:
         assert said in judged(gate, {"tests/test_it.py": test}).feedback
+
+
+def test_a_test_of_a_type_does_not_excuse_a_name_that_the_change_took_away(make_repo):
+    source = "def helper():\n    return 1\n\n\ndef use(x):\n    if isinstance(x, int):\n"
+    source += "        return helper()\n"
+    with Gate(make_repo(FILES | {"shelf/more.py": source}), python=sys.executable) as gate:
+        verdict = judged(gate, {"shelf/more.py": source.replace("def helper", "def aid")})
+    assert [(f.code, f.line) for f in verdict.findings] == [("reference", 7)]
