@@ -48,6 +48,13 @@ def test_a_new_dependency_is_fetched_in_the_version_asked_for(project, version, 
     assert verdict.status == status, verdict.feedback
 
 
+def test_a_lock_for_several_pythons_gives_the_version_that_fits(project):
+    entries = (f'[[package]]\nname = "rates"\nversion = "{one}"\n' for one in ("1.1", "1.9"))
+    files = {"requirements.txt": "pytest\nrates\n", "uv.lock": "".join(entries)}
+    verdict = judged(project, TEST | files)
+    assert verdict.status == "accepted", verdict.feedback
+
+
 def test_a_package_that_does_not_exist_is_a_finding(project):
     assert codes(judged(project, {"requirements.txt": "pytest\nratez\n"})) == ["unknown-package"]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from editgate.errors import PolicyError
+from editgate.patterns import matches
 from editgate.policy import Policy
-from editgate.policy.fields import matches
 from editgate.policy.load import MAX_POLICY_BYTES, load_policy, parse_policy
 
 TEXT = """\

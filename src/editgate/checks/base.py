@@ -9,8 +9,8 @@ from editgate.change import File
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of, is_stray
 from editgate.checks.results import Results, TestResult
+from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches, under
 from editgate.verdict import Finding, Stage
 from editgate.workspace import Tree
 

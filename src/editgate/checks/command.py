@@ -16,8 +16,8 @@ from editgate.checks.ids import file_of, is_stray
 from editgate.checks.results import Results, TestResult
 from editgate.checks.tool import Tool, ToolOutput
 from editgate.errors import CheckError
+from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches, under
 from editgate.sandbox.base import NOT_RUNNABLE, Completed
 from editgate.verdict import Finding
 from editgate.workspace import Tree

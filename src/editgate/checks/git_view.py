@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.sandbox.base import Places, View
 from editgate.workspace import Repository, Tree, disk
 from editgate.workspace.git import Git

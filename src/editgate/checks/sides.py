@@ -18,7 +18,7 @@ from editgate.checks.context import CheckContext
 from editgate.checks.reports import ToolPaths, lines
 from editgate.checks.toolchain import Files, Unsatisfiable
 from editgate.errors import CheckError
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.verdict import Finding
 from editgate.workspace import Tree, disk, storage
 

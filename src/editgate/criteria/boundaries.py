@@ -8,8 +8,8 @@ from contextlib import suppress
 from editgate.change import File, FileChange
 from editgate.checks.context import CheckContext
 from editgate.errors import PolicyError
+from editgate.patterns import matches
 from editgate.policy import POLICY_FILE
-from editgate.policy.fields import matches
 from editgate.verdict import Finding
 from editgate.workspace.ignored import CLUTTER, SECRETS, is_environment
 from editgate.workspace.objects import SUBMODULE

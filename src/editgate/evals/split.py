@@ -8,8 +8,8 @@ from editgate.change import Change
 from editgate.languages.lookup import is_source
 from editgate.languages.python.symbols import meaning
 from editgate.languages.roles import role
+from editgate.patterns import matches
 from editgate.policy.criteria import Integrity
-from editgate.policy.fields import matches
 
 _USUAL = Integrity()
 _PROSE = (

@@ -12,8 +12,8 @@ from editgate.checks.sides import Build
 from editgate.checks.tool import Tool
 from editgate.languages.lookup import is_source, language_for, languages
 from editgate.languages.packages import consumers, packages
+from editgate.patterns import matches
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches
 from editgate.workspace import Tree
 from editgate.workspace.objects import MissingObject
 

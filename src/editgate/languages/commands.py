@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from editgate.languages.packages import pattern, table, text
-from editgate.policy.fields import under
+from editgate.patterns import under
 from editgate.workspace import Tree
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=[^$`{]*")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
-from editgate.policy.fields import literal, under
+from editgate.patterns import literal, under
 from editgate.workspace import Tree
 
 _NOT_THE_PRODUCT = frozenset(

@@ -8,8 +8,8 @@ from typing import Literal
 from editgate.change import Change, File, FileChange
 from editgate.languages.base import FileRoles
 from editgate.languages.lookup import is_source, language_of, languages
+from editgate.patterns import matches
 from editgate.policy.criteria import Integrity
-from editgate.policy.fields import matches
 
 Role = Literal["tests", "support", "config", "product"]
 Pattern = Literal[

@@ -4,8 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
+from editgate.patterns import matches
 from editgate.policy import Policy
-from editgate.policy.fields import matches
 from editgate.policy.retry import Budget, EscalationStep, Person, Route
 from editgate.store.records import GAVE_UP, Action, Attempt, Reason, Spend
 from editgate.verdict import Verdict

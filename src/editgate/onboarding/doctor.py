@@ -18,8 +18,8 @@ from editgate.gate import Gate
 from editgate.languages.catalogue import all_checks
 from editgate.languages.python.interpreter import interpreter
 from editgate.onboarding.outside import only_outside
+from editgate.patterns import matches
 from editgate.policy import POLICY_FILE, Policy
-from editgate.policy.fields import matches
 from editgate.registry import LANGUAGES
 from editgate.store import open_store
 from editgate.wording import counted

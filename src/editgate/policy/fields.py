@@ -1,11 +1,8 @@
 """Value types that the policy's sections share."""
 
 import re
-from functools import lru_cache
 from typing import Annotated, Any
 
-import bracex
-from pathspec import GitIgnoreSpec
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -18,9 +15,10 @@ from pydantic import (
     model_validator,
 )
 
+from editgate import patterns
+
 UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)"
-_MAX_ALTERNATIVES = 256
 
 
 class Section(BaseModel):
@@ -56,32 +54,6 @@ def _listed(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
-@lru_cache(maxsize=256)
-def _spec(globs: tuple[str, ...]) -> GitIgnoreSpec:
-    # In `.gitignore`, ./src matches nothing at all.
-    rooted = (re.sub(r"^(!?)\./", r"\1/", glob) for glob in globs)
-    # It has no braces either, but people write them: `*.{ts,tsx}`.
-    each = (bracex.expand(glob, keep_escapes=True, limit=_MAX_ALTERNATIVES) for glob in rooted)
-    return GitIgnoreSpec.from_lines([text for texts in each for text in texts])
-
-
-def _valid_globs(globs: tuple[str, ...]) -> tuple[str, ...]:
-    for glob in globs:
-        if not glob.strip() or glob.startswith("#") or ".." in glob.split("/"):
-            raise ValueError(f"the pattern `{glob}` can match no path in the repository")
-        if re.search(r"\\[\w*]{2}", glob):
-            raise ValueError(f"write the pattern `{glob}` with forward slashes")
-    try:
-        _spec(globs)
-    except bracex.ExpansionLimitException:
-        raise ValueError(
-            f"a pattern's braces may give at most {_MAX_ALTERNATIVES} patterns"
-        ) from None
-    except re.error as error:
-        raise ValueError(f"not a valid pattern: {error.msg}") from None
-    return globs
-
-
 def _written_as(kind: str, *forms: dict[str, object]) -> WithJsonSchema:
     """What the JSON Schema allows, and the reference's word for it."""
     return WithJsonSchema({"anyOf": list(forms), "x-kind": kind})
@@ -103,25 +75,10 @@ Duration = Annotated[
     ),
 ]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed), _written_as("texts", *_TEXTS)]
-Globs = Annotated[Names, AfterValidator(_valid_globs), _written_as("patterns", *_TEXTS)]
+Globs = Annotated[Names, AfterValidator(patterns.valid), _written_as("patterns", *_TEXTS)]
 
 
 class Size(ByteSize):
     @classmethod
     def __get_pydantic_json_schema__(cls, core: Any, handler: Any) -> dict[str, Any]:
         return {"anyOf": handler(core)["anyOf"], "x-kind": "size"}
-
-
-def matches(globs: tuple[str, ...], path: str) -> bool:
-    """Whether a repository path fits these patterns, which read as in `.gitignore`, plus braces."""
-    return _spec(globs).match_file(path)
-
-
-def literal(path: str) -> str:
-    """A path as part of a pattern, in which none of its characters is a wildcard."""
-    return re.sub(r"([*?\[\]{}\\])", r"\\\1", path)
-
-
-def under(folder: str, path: str) -> bool:
-    """Whether a path is this folder or within it. The root's name is empty."""
-    return not folder or path == folder or path.startswith(f"{folder}/")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from editgate.change import File
 from editgate.errors import EditError
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.workspace import disk
 from editgate.workspace.ignored import SECRETS
 from editgate.workspace.objects import SUBMODULE

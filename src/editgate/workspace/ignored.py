@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 
 CACHES = ("__pycache__", "*.pyc", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis")
 DOTENV = (".env", ".env.*", "!.env.example", "!.env.sample", "!.env.template", "!.env.dist")

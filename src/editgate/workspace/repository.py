@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from editgate.change import Change
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.workspace import disk
 from editgate.workspace.git import join, split
 from editgate.workspace.git_directory import GitDirectory

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from editgate.change import File
 from editgate.errors import UsageError
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.workspace import disk
 from editgate.workspace.git import Git, split
 from editgate.workspace.git_directory import GitDirectory

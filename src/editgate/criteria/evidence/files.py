@@ -11,7 +11,7 @@ from editgate.depths import reaches
 from editgate.errors import CheckError
 from editgate.languages.catalogue import concerned
 from editgate.languages.lookup import is_source
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.verdict import CheckRun, Evidence, FileKind, Finding
 from editgate.wording import listed
 

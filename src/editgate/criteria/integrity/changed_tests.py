@@ -16,7 +16,7 @@ from editgate.criteria.integrity.renames import find_renames
 from editgate.languages.lookup import is_source, syntax_of
 from editgate.languages.roles import FilesByRole, Role, fitting, role, split
 from editgate.languages.syntax import WORD, Functions, Renames
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 
 _DATA = re.compile(r"\.(txt|json|jsonl|csv|tsv|out|html|xml|ya?ml|sql|svg|png)$")
 _PAIRS_SHOWN = 4

@@ -8,8 +8,8 @@ from editgate.change import Change
 from editgate.checks.context import CheckContext
 from editgate.criteria.kinds.command import own_files
 from editgate.depths import reaches
+from editgate.patterns import matches
 from editgate.policy.criteria import Criterion
-from editgate.policy.fields import matches
 from editgate.verdict import Finding, Severity
 
 When = Literal["edit", "finish", "tested"]

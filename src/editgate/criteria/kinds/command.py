@@ -10,8 +10,8 @@ from editgate.change import Change
 from editgate.checks.compare.surplus import surplus
 from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
+from editgate.patterns import matches
 from editgate.policy.criteria import Criterion
-from editgate.policy.fields import matches
 from editgate.sandbox.base import NOT_RUNNABLE
 from editgate.verdict import Finding
 

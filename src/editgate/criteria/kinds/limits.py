@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from editgate.change import Change
 from editgate.checks.diffs import through_renames
+from editgate.patterns import matches
 from editgate.policy.criteria import Criterion
-from editgate.policy.fields import matches
 from editgate.verdict import Finding
 from editgate.wording import counted
 

@@ -14,8 +14,8 @@ from editgate.criteria.kinds.patterns import SUFFIXES
 from editgate.evals.learn.recurring import Group
 from editgate.languages.roles import role
 from editgate.loop.record.learning import misses
+from editgate.patterns import literal
 from editgate.policy.criteria import Criterion, Integrity, Language
-from editgate.policy.fields import literal
 from editgate.store import Outcome
 from editgate.wording import counted
 

@@ -11,7 +11,7 @@ from editgate.errors import CheckError
 from editgate.evals.mining.prove import Unproven
 from editgate.languages.lookup import is_source
 from editgate.loop.record.bases import commit_tree, published
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 from editgate.redact import redact_file
 from editgate.store import Outcome
 from editgate.workspace import Repository, Tree

@@ -15,7 +15,7 @@ from editgate.evals.mining.prove import Unproven, check_reference, prove
 from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replayer
 from editgate.evals.split import Split, only_style, sweeping
-from editgate.policy.fields import matches
+from editgate.patterns import matches
 
 REASONS = {
     "root": "has no parent here",

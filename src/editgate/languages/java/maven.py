@@ -16,8 +16,8 @@ from editgate.checks.tool import Tool, ToolOutput
 from editgate.checks.toolchain import Toolchain
 from editgate.errors import CheckError
 from editgate.languages.packages import Manifest, incidental, packages, pattern
+from editgate.patterns import under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import under
 from editgate.sandbox.base import Places, View
 from editgate.verdict import Finding
 from editgate.workspace import Tree

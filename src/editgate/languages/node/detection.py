@@ -19,8 +19,8 @@ from editgate.languages.packages import (
     text,
     upwards,
 )
+from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches, under
 from editgate.workspace import Tree
 
 _TEST = re.compile(r"(\.(test|spec)|(^|/)__tests__/.*)\.[cm]?[jt]sx?$")

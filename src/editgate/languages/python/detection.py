@@ -10,8 +10,8 @@ from typing import Any
 from editgate.languages.commands import how_it_tests, is_run, lint_scope
 from editgate.languages.packages import Manifest, incidental, pattern, strings, table, text, upwards
 from editgate.languages.python.discovery import PYTEST_FILE, for_unittest, unittest_files
+from editgate.patterns import under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import under
 from editgate.workspace import Tree
 
 _PROJECT_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini")

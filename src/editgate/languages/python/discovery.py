@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of, function_of
 from editgate.languages.python import parsing
-from editgate.policy.fields import under
+from editgate.patterns import under
 from editgate.workspace import Tree
 
 PYTEST_FILE = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest)\.py$")

@@ -81,7 +81,7 @@ def for_both(
         if not lacking:
             yield {}
             continue
-        lines = [line for name in lacking for line in side.asks(name)[0] or [name]]
+        lines = sorted({line for name in lacking for line in side.asks(name)[0] or [name]})
         if path is None or not toolchain.policy.sandbox.fetch or any("@" in x for x in lines):
             raise _by_hand(lines, "editgate does not fetch them here.")
         blamed = side.places.get(lacking[0], files[0]) if side is head else None
@@ -136,15 +136,16 @@ def _fetch(
     version: str,
     blamed: str | None,
 ) -> Path:
-    locked = {name: pins[-1] for name, pins in side.pins.items() if pins}
-    kept = {n: v for n, v in installed.items() if n not in names and "+" not in v}
+    # A lock for several Pythons lists a version for each, the newest last.
+    locked = {n: f"{'<' if p[1:] else '='}={p[-1]}" for n, p in side.pins.items() if p}
+    kept = {n: f"=={v}" for n, v in installed.items() if n not in names and "+" not in v}
     pip = [sys.executable, "-I", "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
     pip += ["--no-input", "--no-compile", f"--python-version={version}", *_indexes(base)]
 
     def fetch(folder: Path) -> None:
         # First beside the versions that the user has, then with whatever the new ones need.
         for pins in (kept | locked, locked):
-            (folder / "pins.txt").write_text("".join(f"{n}=={v}\n" for n, v in pins.items()))
+            (folder / "pins.txt").write_text("".join(f"{n}{v}\n" for n, v in pins.items()))
             argv = [*pip, "--constraint=pins.txt", "--target=.", "--", *lines]
             if not (said := download(argv, folder, toolchain.policy.sandbox.timeout)):
                 return

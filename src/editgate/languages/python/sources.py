@@ -11,8 +11,8 @@ from typing import Any
 from editgate.change import SYMLINK, File
 from editgate.checks.base import Analyser
 from editgate.checks.context import CheckContext
+from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import matches, under
 from editgate.workspace import Tree
 
 

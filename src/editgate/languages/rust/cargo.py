@@ -12,8 +12,8 @@ from editgate.checks import reports
 from editgate.checks.results import Results, TestResult
 from editgate.checks.tool import Tool, ToolOutput
 from editgate.languages.packages import Manifest, incidental, packages, pattern, table
+from editgate.patterns import under
 from editgate.policy.checks import CheckSpec
-from editgate.policy.fields import under
 from editgate.verdict import Finding
 from editgate.workspace import Tree
 

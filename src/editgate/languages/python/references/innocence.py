@@ -10,7 +10,7 @@ from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references.affected import spelling
 from editgate.languages.references import Broken
 from editgate.languages.roles import fitting
-from editgate.policy.fields import under
+from editgate.patterns import under
 
 
 def run_by_passing_tests(context: CheckContext, suspects: Sequence[Broken]) -> list[Broken]:
