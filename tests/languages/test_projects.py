@@ -62,6 +62,14 @@ def test_lint_keeps_to_the_folders_that_ci_lints(make_repo):
     assert judged(repo).status == "rejected"
 
 
+def test_a_tool_that_is_not_installed_stays_out_when_its_settings_change(make_repo):
+    settings = PROJECT["pyproject.toml"] + "[tool.black]\n[tool.ruff]\nline-length = 88\n"
+    repo = make_repo(PROJECT | {"pyproject.toml": settings})
+    write(repo, {"pyproject.toml": settings.replace("88", "99"), "more.py": "x = 1\n"})
+    verdict = judged(repo)
+    assert verdict.status == "accepted" and "black" in verdict.feedback, verdict.feedback
+
+
 def test_what_is_built_from_a_changed_source_is_built_again(make_repo):
     checks = [
         {"name": "build", "stage": "compile", "paths": ["rate.txt"], "outputs": ["rate.py"]}

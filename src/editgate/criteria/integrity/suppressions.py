@@ -29,7 +29,8 @@ def check(context: CheckContext, stages: tuple[Stage, ...]) -> Iterator[Finding]
             likely[file.path] = strict
     if not likely:
         return
-    analysers = [check for check in checks_for(context) if isinstance(check, Analyser)]
+    running = (check for check in checks_for(context) if not check.why_left_out(context))
+    analysers = [check for check in running if isinstance(check, Analyser)]
     for analyser in analysers:
         if analyser.stage in stages and not analyser.finds_own_suppressions:
             found = _hidden(context, analyser, certain) if certain else []
