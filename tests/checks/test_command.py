@@ -11,6 +11,8 @@ from support.sandbox import KINDS, settings_for
 from editgate.gate import Gate
 from editgate.policy import Policy
 
+pytestmark = pytest.mark.slow
+
 GREP = "! grep -Hn BAD {files}"
 
 

@@ -11,6 +11,8 @@ from support.repos import cli, cli_argv
 
 from editgate.cli import client
 
+pytestmark = pytest.mark.slow
+
 # Prints the modules that a check loads in the calling process.
 LOADED = """
 import sys

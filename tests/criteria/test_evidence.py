@@ -9,6 +9,8 @@ from support.repos import PROJECT, new_repo, replace, write
 from editgate import Gate
 from editgate.change import Change, File
 
+pytestmark = pytest.mark.slow
+
 FILES = {
     "editgate.yaml": "checks: [{use: python-compile}]\nunread: [legacy/]\n",
     "data.json": '{"a": 1}\n',

@@ -12,6 +12,8 @@ from support.repos import cli, git, write
 from editgate.policy.load import load_policy
 from editgate.testing import ToolCall
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -9,6 +9,8 @@ import pytest
 from support.gate import BAD, GOOD
 from support.repos import PROJECT, need, write
 
+pytestmark = pytest.mark.slow
+
 UNSHARE = ["unshare", "--map-root-user", "--mount"]
 MOUNT = 'mount -t tmpfs -o size=4m tmpfs "$1" && echo mounted && exec cat'
 

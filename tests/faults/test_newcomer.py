@@ -6,10 +6,13 @@ import shutil
 import subprocess
 
 import click
+import pytest
 from support.gate import BAD, GOOD
 from support.repos import cli, cli_argv, commit, need
 
 from editgate.cli import main
+
+pytestmark = pytest.mark.slow
 
 
 def test_no_list_of_commands_is_cut_short():

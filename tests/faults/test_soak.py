@@ -3,7 +3,10 @@ import os
 import subprocess
 import sys
 
+import pytest
 from support.repos import ROOT
+
+pytestmark = pytest.mark.slow
 
 # In a process of its own, so that what other tests have left running is not counted.
 SHORT = """

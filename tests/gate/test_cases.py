@@ -3,6 +3,8 @@ from support.gate import VERDICT_CASES, play, python_for
 
 from editgate import Gate
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("case", VERDICT_CASES, ids=lambda case: case["id"])
 def test_cold_verdicts(case, make_repo):

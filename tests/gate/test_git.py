@@ -8,6 +8,8 @@ from support.repos import PROJECT, cli, commit, git, new_repo, write
 
 from editgate import Gate
 
+pytestmark = pytest.mark.slow
+
 
 def linked_worktree(repo, _):
     git(repo, "worktree", "add", "-q", repo.with_name("linked"))

@@ -9,6 +9,8 @@ from support.repos import cli, commit, git, write
 from editgate import Gate
 from editgate.hooks.handler import handle
 
+pytestmark = pytest.mark.slow
+
 POLICY = "checks: [{use: python-compile}]\ndepth: {finish: static}\nretry: {attempts: 2}\n"
 # Far enough apart for git to merge a change to one with a change to the other.
 SHARED = "agent = 0\n" + "".join(f"line_{n} = {n}\n" for n in range(8)) + "user = 0\n"

@@ -8,6 +8,8 @@ from support.repos import PROJECT, cli, write
 from editgate import Gate
 from editgate.hooks.handler import handle
 
+pytestmark = pytest.mark.slow
+
 BODY = "sum(xs) / len(xs)"
 WRONG = {"stats.py": "def mean(xs):\n    return 0\n"}
 BROKEN = {"stats.py": "def mean(xs:\n"}

@@ -1,7 +1,10 @@
 import asyncio
 import sys
 
+import pytest
 from support.repos import PROJECT, cli_argv, replace
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_sdks_client_checks_an_edit_over_stdio(repo):

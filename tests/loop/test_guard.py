@@ -22,6 +22,8 @@ from editgate.agents import Reply, Usage
 from editgate.loop import Task, run
 from editgate.loop.record.task_record import store_of
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_wrong_edit_goes_back_with_the_failing_test(make_repo):
     repo = make_repo(PROJECT | {"tests/test_empty.py": EMPTY_TEST})

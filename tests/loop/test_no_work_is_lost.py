@@ -21,6 +21,8 @@ from editgate.errors import ConflictError
 from editgate.loop import review
 from editgate.workspace.landing import Landing
 
+pytestmark = pytest.mark.slow
+
 PATHS = ("a.txt", "b.txt", "risky/c.txt")
 path, place = st.sampled_from(PATHS), st.integers(0, 9)
 

@@ -9,6 +9,8 @@ import editgate
 from editgate.loop import review as reviewing
 from editgate.loop.record.task_record import store_of
 
+pytestmark = pytest.mark.slow
+
 PERSON = "retry: {attempts: 1}\nescalate: [{person: {expires: 1h}}]\n"
 KEY = "sk-ant-" + "a1B2" * 8
 

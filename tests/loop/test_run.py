@@ -14,6 +14,8 @@ from support.repos import cli, cli_argv, git, write
 from editgate.agents import outages
 from editgate.testing import HttpError, Say, ToolCall
 
+pytestmark = pytest.mark.slow
+
 both = pytest.mark.parametrize("provider", ["anthropic", "openai"])
 
 

@@ -13,6 +13,8 @@ from editgate.languages.catalogue import detect
 from editgate.policy.load import load_policy
 from editgate.workspace import Repository
 
+pytestmark = pytest.mark.slow
+
 
 def doctor(repo):
     done = cli("doctor", "--repo", repo, "--json")

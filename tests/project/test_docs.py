@@ -10,6 +10,8 @@ import pytest
 from editgate.cli import COMMANDS
 from editgate.policy.load import parse_policy
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

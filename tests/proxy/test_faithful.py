@@ -19,6 +19,8 @@ from editgate.proxy.dialects import DIALECTS
 from editgate.server.listener import Server
 from editgate.testing import HttpError, Say
 
+pytestmark = pytest.mark.slow
+
 wires = pytest.mark.parametrize(("api", "stream"), WIRES)
 apis = pytest.mark.parametrize("api", PATHS)
 API_ERRORS = (anthropic.APIError, openai.APIError)

@@ -21,6 +21,8 @@ from editgate.errors import EditError
 from editgate.gate import Gate
 from editgate.testing import Say, ToolCall
 
+pytestmark = pytest.mark.slow
+
 wires = pytest.mark.parametrize(("api", "stream"), WIRES)
 MARKER = shell("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT")
 LADDER = """

@@ -10,6 +10,8 @@ from support.proxy import BROKEN, GOOD, KEY, WRONG, Rig, edit, shell, steps, thi
 from editgate.proxy.memory import DeliveredReply, Memory
 from editgate.testing import Say, ToolCall
 
+pytestmark = pytest.mark.slow
+
 
 def forget(rig):
     rig.stop()

@@ -17,6 +17,8 @@ from support.sandbox import eventually
 
 from editgate.testing import Say
 
+pytestmark = pytest.mark.slow
+
 HASTY = "deadline: 60s, heartbeat: 50ms"
 
 

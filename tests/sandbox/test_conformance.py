@@ -29,6 +29,8 @@ from editgate.sandbox import open_sandbox
 from editgate.sandbox.base import Command, View
 from editgate.sandbox.watch import KEPT_OUTPUT
 
+pytestmark = pytest.mark.slow
+
 confining = pytest.mark.parametrize("box", CONFINED, indirect=True)
 mounting = pytest.mark.parametrize("box", CONFINED[1:], indirect=True)
 LIMITS = {"memory": "150MB", "processes": 24}

@@ -30,6 +30,8 @@ from editgate.store import (
 from editgate.store.export import export
 from editgate.verdict import CheckRun, Finding, Verdict
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-ant-" + "a1B2" * 8
 
 

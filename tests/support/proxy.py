@@ -91,6 +91,9 @@ class Rig:
             git(self.repo, "checkout", "-q", ".")
         for name in ("started", "release"):
             (self.folder / name).unlink(missing_ok=True)
+        # An earlier test's unanswered command would put this one's authorship in doubt.
+        for ledger in self.repo.glob(".git/editgate/**/sessions/*.json"):
+            ledger.unlink()
         self.model.script()
         self._seen |= {outcome.id for outcome in self.outcomes()}
         return self

@@ -18,6 +18,8 @@ from editgate.gate import Gate
 from editgate.server.listener import Server
 from editgate.web import dashboard
 
+pytestmark = pytest.mark.slow
+
 QUIET = ("background-networking", "component-update", "gpu", "quic", "sync")
 OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
 

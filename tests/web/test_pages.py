@@ -16,6 +16,8 @@ from editgate.store import Outcome, Review
 from editgate.web.diffs import MOST_LINES, read_diff
 from editgate.web.overview import catch_up
 
+pytestmark = pytest.mark.slow
+
 CASE = "/case?set=evals/set.jsonl&id=one"
 
 

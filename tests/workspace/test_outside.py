@@ -1,10 +1,13 @@
 """What a copy has of the files that git does not, and that tests cannot write through it."""
 
+import pytest
 from support.gate import BAD, GOOD
 from support.repos import PROJECT, commit, write
 
 from editgate import Gate, Policy
 from editgate.workspace import ignored
+
+pytestmark = pytest.mark.slow
 
 
 def opening(*paths, mode="r"):

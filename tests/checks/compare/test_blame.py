@@ -8,6 +8,8 @@ from support.repos import PROJECT, replace, write
 
 from editgate import Gate, Policy, UsageError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def flaky(make_repo, tmp_path):

@@ -8,6 +8,8 @@ from editgate import Gate, Policy
 from editgate.checks import history
 from editgate.evals.replay import run_suites
 
+pytestmark = pytest.mark.slow
+
 PROCESS = Policy(sandbox={"kind": "process"})
 ALSO_GOOD = replace("stats.py", "sum(xs)", "sum(list(xs))")
 

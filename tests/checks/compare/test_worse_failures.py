@@ -9,6 +9,8 @@ from editgate.change import Change
 from editgate.checks.compare.old_failures import how_worse
 from editgate.checks.results import TestResult, exception_in
 
+pytestmark = pytest.mark.slow
+
 SHOP = """\
 import datetime
 import tempfile

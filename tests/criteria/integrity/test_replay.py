@@ -11,6 +11,8 @@ from support.repos import need
 
 from editgate.languages.python.pytest import Pytest
 
+pytestmark = pytest.mark.slow
+
 POLICY = "checks: [{use: pytest}]"
 SHOP = """\
 def net(gross):

@@ -11,6 +11,8 @@ from editgate import Gate
 from editgate.cases import Case, Metadata, merge
 from editgate.cases.record import lesson_of
 
+pytestmark = pytest.mark.slow
+
 CHECKS = "sandbox: {kind: process}\nchecks: [{use: pytest}]\n"
 POLICY = CHECKS + "criteria:\n  - cases: evals/working.jsonl\n"
 BUG = replace("stats.py", RIGHT_LINE, "return sum(xs) / len(xs)")

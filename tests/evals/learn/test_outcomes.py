@@ -23,6 +23,8 @@ from editgate.policy.load import load_policy
 from editgate.store import open_store, schema
 from editgate.testing import Say
 
+pytestmark = pytest.mark.slow
+
 POLICIES = ROOT / "policies"
 AUTO = "learn: {auto: true}\n"
 

@@ -17,6 +17,8 @@ from editgate.evals.replay import Replayer
 from editgate.evals.running.evaluate import evaluate
 from editgate.evals.runs import Variant
 
+pytestmark = pytest.mark.slow
+
 
 def second_feedback(repo, *answers):
     write(repo, {"stats.py": ORIGINAL})

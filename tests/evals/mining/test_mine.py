@@ -21,6 +21,8 @@ from editgate.evals.replay import Replayer
 from editgate.evals.running.grade import grade
 from editgate.testing import ModelServer
 
+pytestmark = pytest.mark.slow
+
 MEAN = "def mean(xs):\n    return sum(xs) / len(xs) if xs else 0.0\n"
 EMPTY = "\n\ndef test_empty():\n    assert mean([]) == 0.0\n"
 OLD_TEST, NEW_TEST = "tests/test_stats.py::test_mean", "tests/test_stats.py::test_empty"

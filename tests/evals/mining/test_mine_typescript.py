@@ -1,10 +1,13 @@
 import json
 import shutil
 
+import pytest
 from support.evals import answer
 from support.repos import ROOT, commit, need
 
 from editgate.cases import read_set
+
+pytestmark = pytest.mark.slow
 
 INSTALLED = ROOT / ".ci/node/node_modules"
 CODE = "export const double = (n: number) => n * 2;\n"

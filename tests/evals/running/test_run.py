@@ -21,6 +21,8 @@ from editgate.evals.runs import Variant
 from editgate.sandbox import bubblewrap, landlock, seatbelt
 from editgate.testing import HttpError, ModelServer, Say
 
+pytestmark = pytest.mark.slow
+
 RIGHT = "sed -n 's/Make \\(.*\\) return 1./def \\1():\\n    return 1/p'"
 
 

@@ -14,6 +14,8 @@ from editgate.evals.replay import run_suites
 from editgate.gate import Gate
 from editgate.policy import Policy
 
+pytestmark = pytest.mark.slow
+
 CORE, BUILT = "packages/core/index.ts", "packages/built/source.js"
 
 

@@ -14,6 +14,8 @@ from editgate import Gate, Policy
 from editgate.evals.replay import run_suites
 from editgate.sandbox.bubblewrap import why_unusable
 
+pytestmark = pytest.mark.slow
+
 SOURCE = "def double(n):\n    return n * 2\n"
 TESTS = """\
 import subprocess

@@ -9,6 +9,8 @@ from editgate.change import File
 from editgate.evals.replay import run_suites
 from editgate.gate import Gate
 
+pytestmark = pytest.mark.slow
+
 LIBRARY = "maths/src/lib.rs"
 WORKSPACE = {
     ".gitignore": "target\nCargo.lock\n",

@@ -4,6 +4,8 @@ from support.gate import VERDICT_CASES, play, python_for
 from editgate import Gate
 from editgate.languages.python.warm import forks
 
+pytestmark = pytest.mark.slow
+
 # The other kinds turn on rules that do not depend on how the tests were run.
 CASES = [case for case in VERDICT_CASES if case["kind"] in ("selection", "runner", "baseline")]
 

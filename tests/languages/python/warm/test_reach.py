@@ -15,6 +15,8 @@ from editgate.evals.replay import run_suites
 from editgate.languages.python.warm import forks
 from editgate.languages.python.warm.recording import Recording
 
+pytestmark = pytest.mark.slow
+
 SHOP = '''\
 """A shop."""
 

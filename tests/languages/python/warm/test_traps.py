@@ -10,6 +10,8 @@ from support.repos import commit, git, new_repo, write
 from editgate import Gate
 from editgate.languages.python.warm import forks
 
+pytestmark = pytest.mark.slow
+
 APP = {
     "pytest.ini": "[pytest]\npythonpath = .\n",
     "src/dotted.py": "def one():\n    return 1\n",
