@@ -32,6 +32,7 @@ class Finding:
     detail: str = ""  # a few lines of evidence, such as expected and actual values
     rule: str = ""  # the policy line that decided it, as file:line
     reproduce: str = ""  # a shell command that shows it
+    end_line: int | None = None  # where it is about a stretch of lines
 
 
 @dataclass(frozen=True)

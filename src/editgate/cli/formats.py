@@ -42,9 +42,10 @@ def _sarif_result(finding: Finding, verdict: Verdict) -> dict[str, Any]:
     }
     # Code scanning refuses a result that has no location.
     if path := finding.path or next(iter(verdict.change.paths), None):
+        region = {"startLine": (finding.path and finding.line) or 1}
         place = {
             "artifactLocation": {"uri": quote(path, errors="surrogateescape")},
-            "region": {"startLine": (finding.path and finding.line) or 1},
+            "region": region | ({"endLine": finding.end_line} if finding.end_line else {}),
         }
         result["locations"] = [{"physicalLocation": place}]
     return result
@@ -99,7 +100,8 @@ def github(verdict: Verdict) -> str:
 
 
 def _annotation(finding: Finding) -> str:
-    fields = {"file": finding.path, "line": finding.line, "title": f"editgate: {finding.code}"}
+    fields = {"file": finding.path, "line": finding.line, "endLine": finding.end_line}
+    fields["title"] = f"editgate: {finding.code}"
     properties = ",".join(
         f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in fields.items()
