@@ -16,6 +16,14 @@ class AgentError(EditgateError):
     spent: "Reply | None" = None  # the tokens that it had used by then
 
 
+class Crashed(AgentError):
+    """The agent itself failed: it exited with an error, or ran out of turns."""
+
+
+class TimedOut(Crashed):
+    """The agent did not answer in time."""
+
+
 @dataclass(frozen=True)
 class Usage:
     """Tokens. `input` includes those read from and written to the prompt cache."""

@@ -46,11 +46,13 @@ def run(
     on_turn: Callable[[Turn], None] | None = None,
     on_decision: Callable[[Decision], None] | None = None,
     cancel: Event | None = None,
+    open_next: Callable[[AgentSettings], Agent] = open_agent,
 ) -> Outcome:
     """Drive a task to its end. An agent's outage is an outcome with the status `error`.
 
     `settings` are the first agent's, which the ladder's models inherit. `context` joins the
-    prompt; `prompt` replaces it, given the task and the last decision.
+    prompt; `prompt` replaces it, given the task and the last decision. `open_next` opens the
+    ladder's agents.
     """
     decision = None
     try:
@@ -68,7 +70,7 @@ def run(
             if decision.action == "stop":
                 task.abort("The change could not be checked.")
             elif decision.action == "escalate" and task.step:
-                agent = open_agent(_stronger(task.step, settings))
+                agent = open_next(_stronger(task.step, settings))
     except AgentError as error:
         if error.spent:
             task.spend(error.spent)
