@@ -9,7 +9,7 @@ from editgate.sandbox import bubblewrap, landlock, seatbelt
 from editgate.sandbox.base import Sandbox
 from editgate.sandbox.process import ProcessSandbox
 
-__all__ = ["allow_process", "open_sandbox"]
+__all__ = ["allow_process", "open_sandbox", "process_allowed"]
 
 _FALLBACK = "EDITGATE_SANDBOX"
 
@@ -27,7 +27,7 @@ def open_sandbox(settings: SandboxSettings, repo: Path) -> Sandbox:
         return landlock.Landlock(settings, repo)
     if kind in ("auto", "seatbelt") and seatbelt.usable():
         return seatbelt.Seatbelt(settings, repo)
-    if kind == "process" or (kind == "auto" and os.environ.get(_FALLBACK) == "process"):
+    if kind == "process" or (kind == "auto" and process_allowed()):
         return ProcessSandbox(settings, repo)
     if kind == "auto":
         raise CheckError(
@@ -43,3 +43,7 @@ def open_sandbox(settings: SandboxSettings, repo: Path) -> Sandbox:
 def allow_process() -> None:
     """From now on, here and in child processes, `auto` runs unconfined rather than refuse."""
     os.environ[_FALLBACK] = "process"
+
+
+def process_allowed() -> bool:
+    return os.environ.get(_FALLBACK) == "process"

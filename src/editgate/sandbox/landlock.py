@@ -15,7 +15,8 @@ from editgate.sandbox.base import View
 from editgate.sandbox.process import Confinement, ProcessSandbox
 
 _OLDEST = 4  # Linux 6.7, the first in which it holds the network
-_CREATE_RULESET, _ADD_RULE = 444, 445  # the same system calls on every architecture
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
+_SET_NO_NEW_PRIVS = 38
 _PATH_RULE, _PORT_RULE = 1, 2
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER = 1, 2, 4, 8
 _MAKE_DEVICES, _MOVE, _TRUNCATE = 1 << 6 | 1 << 11, 1 << 13, 1 << 14
@@ -49,6 +50,15 @@ class Landlock(ProcessSandbox):
             )
         finally:
             os.close(files)
+
+
+def hide(hidden: list[Path], shown: list[Path]) -> None:
+    """From now on this process can read no file under `hidden`, unless it is under `shown`."""
+    ruleset = _ruleset(_READ_FILE | _MOVE, 0, 0)
+    _allow(ruleset, [Path("/")], _MOVE)
+    _allow(ruleset, [*_without(Path("/"), hidden), *shown], _READ_FILE)
+    _libc().prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    _call(_RESTRICT_SELF, ruleset, 0)
 
 
 def usable() -> bool:
