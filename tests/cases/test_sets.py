@@ -178,3 +178,16 @@ def test_patches_and_stored_files_lose_nothing(make_repo, tmp_path):
         for bad in (patch, "garbage", "--- /dev/null\n+++ b/../out\n@@ -0,0 +1 @@\n+x\n"):
             with pytest.raises(CheckError, match="does not apply"):
                 apply_patch(new, bad)
+
+
+def test_a_change_to_a_set_written_by_hand_touches_nothing_else(tmp_path):
+    first = '\ufeff{ "instruction":"Café",  "id":"a" }\r\n\r\n'
+    (path := tmp_path / "set.jsonl").write_bytes(
+        f'{first}{{"instruction": "Thé", "id": 2}}'.encode()
+    )
+    sets.tag(path, ["2"], add=["été"])
+    second = '{"instruction": "Thé", "id": 2, "metadata": {"tags": ["été"]}}'
+    assert path.read_bytes().decode() == first + second
+    sets.merge(path, [Case(id="c", instruction="One\u2028two")])
+    assert path.read_bytes().decode().startswith(f"{first}{second}\r\n")
+    assert [case.instruction for case in sets.read_set(path)] == ["Café", "Thé", "One\u2028two"]

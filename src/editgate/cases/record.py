@@ -15,6 +15,7 @@ CaseStatus = Literal["candidate", "approved", "archived"]
 Form = Literal["patch", "file", "snippet"]
 
 SNIPPET_FILE = "snippet.py"
+UNFAIR = "unfair"  # the tag of a case that cannot be solved from its prompt
 _GRADED = {
     *("id", "instruction", "context", "ground_truth", "fail_to_pass", "pass_to_pass"),
     *("form", "base", "tests", "test_patch", "must_pass"),
@@ -120,7 +121,7 @@ class Case(Record):
     id: Annotated[str, Field(min_length=1, max_length=200)]
     version: Literal[1] = 1
     status: CaseStatus = "candidate"
-    origin: str = "imported"  # or mined, learned
+    origin: str = "imported"  # or mined, made, learned
     instruction: Annotated[str, Field(min_length=1)]
     context: str = ""
     ground_truth: str = ""  # empty in an open case, which nobody has solved

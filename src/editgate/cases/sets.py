@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from editgate.cases import jsonl
 from editgate.cases.record import Case, CaseStatus
@@ -67,10 +68,47 @@ def read_open_set(path: Path) -> list[Case]:
 
 
 def write_set(path: Path, cases: Iterable[Case]) -> None:
-    lines = [json.dumps(case.to_json()) + "\n" for case in cases]
-    if max(map(len, lines), default=0) > jsonl.MAX_LINE or sum(map(len, lines)) > jsonl.MAX_FILE:
+    _write(path, "".join(_line(case.to_json()) + "\n" for case in cases))
+
+
+def _line(row: dict[str, Any]) -> str:
+    # Other readers take these three for line ends, and UTF-8 cannot hold a lone surrogate.
+    unsafe = "[\x85\u2028\u2029\ud800-\udfff]"
+    return re.sub(unsafe, lambda m: json.dumps(m[0])[1:-1], json.dumps(row, ensure_ascii=False))
+
+
+def _write(path: Path, text: str) -> None:
+    data = text.encode()
+    if len(data) > jsonl.MAX_FILE or max(map(len, data.splitlines()), default=0) > jsonl.MAX_LINE:
         raise UsageError(f"{path} would be over the size limit of a case or a set; not written.")
-    write_whole(path, "".join(lines))
+    write_whole(path, text)
+
+
+def _rewritten(text: str, before: Sequence[Case], now: dict[str, Case]) -> str:
+    """A set's text with these cases. People edit and review it, so all else stays as it is."""
+    pieces, old = re.split(r"(\r\n?|\n)", text), iter(before)
+    for at in range(0, len(pieces), 2):
+        if line := pieces[at].removeprefix("\ufeff").strip():
+            case = next(old)
+            if case.id not in now:
+                pieces[at : at + 2] = [""] * len(pieces[at : at + 2])
+            elif now[case.id] != case:
+                row = _patched(json.loads(line), case.to_json(), now[case.id].to_json())
+                pieces[at] = pieces[at].replace(line, _line(row))
+    ending, known = "\r\n" if "\r\n" in text else "\n", {case.id for case in before}
+    added = [_line(case.to_json()) + ending for name, case in now.items() if name not in known]
+    return "".join([*pieces, ending if added and pieces[-1].strip("\ufeff") else "", *added])
+
+
+def _patched(row: object, old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """`row` as it was written, but for the fields in which `new` differs from `old`."""
+    row = row if isinstance(row, dict) else {}
+    kept = {key: value for key, value in row.items() if key in new}
+    for key, value in new.items():
+        if key not in old or value != old[key]:
+            nested = isinstance(value, dict) and isinstance(old.get(key), dict)
+            kept[key] = _patched(row.get(key), old[key], value) if nested else value
+    return kept
 
 
 @contextmanager
@@ -86,7 +124,8 @@ def editing(path: Path) -> Iterator[dict[str, Case]]:
         cases = {case.id: case for case in before}
         yield cases
         if list(cases.values()) != before or not path.exists():
-            write_set(path, cases.values())
+            text = path.read_bytes().decode() if path.exists() else ""
+            _write(path, _rewritten(text, before, cases))
     finally:
         os.close(descriptor)
 
@@ -177,6 +216,11 @@ def freeze(cases: Sequence[Case], path: Path) -> str:
 
 
 def is_set(path: str, file: File | None) -> bool:
-    """Whether editgate wrote this file as a set, going by how it opens."""
-    opening = rb'(\xef\xbb\xbf)?\s*\{"id": "[^\n]{1,400}?", "version": \d+, "status": "'
-    return bool(file and path.endswith(".jsonl") and re.match(opening, file.data))
+    return bool(file and path.endswith(".jsonl") and opens_a_set(file.lines))
+
+
+def opens_a_set(lines: Iterable[bytes]) -> bool:
+    """Whether the first line has the fields that only a case has, in whatever order."""
+    first = next((line for line in lines if line.strip(b"\xef\xbb\xbf \t\r\n")), b"")
+    keys = (b"id", b"instruction", b"(ground_truth|fail_to_pass|base|status)")
+    return all(re.search(rb'"%b"\s*:' % key, first) for key in keys)

@@ -24,7 +24,7 @@ from editgate.wording import counted
 @repo_option
 @json_option
 def import_(source: Path, out: Path, base: str | None, repo: Path, as_json: bool) -> None:
-    """Read a home-made eval set, or SWE-bench instances.
+    """Read a home-made eval set in JSON or CSV, or SWE-bench instances.
 
     The good entries are imported; each bad one is named, and makes the exit code 2.
     """
@@ -34,11 +34,17 @@ def import_(source: Path, out: Path, base: str | None, repo: Path, as_json: bool
     problems = imported.problems + clashes
     for problem in problems:
         say(problem, err=True)
+    for file in imported.not_read:
+        say(f"{file}: not read, since it holds no case and none names it", err=True)
     counts = {"cases": len(merged.added), "known": len(merged.same)}
     known = f", which had {len(merged.same)} already" if merged.same else ""
     left = f" Left out: {len(problems)}." if problems else ""
     text = f"Added {counted(len(merged.added), 'case')} to {out}{known}.{left}"
-    print_result(as_json, {"out": str(out), **counts, "problems": problems}, text)
+    print_result(
+        as_json,
+        {"out": str(out), **counts, "problems": problems, "not_read": imported.not_read},
+        text,
+    )
     if problems:
         raise SystemExit(UsageError.exit_code)
 

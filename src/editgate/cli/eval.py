@@ -33,6 +33,7 @@ def compare(
     after: str,
     min_pass_rate: float | None,
     max_drop: float | None,
+    strict: bool,
     html: Path | None,
     markdown: str | None,
     repo: Path,
@@ -43,8 +44,8 @@ def compare(
     A run is given by its name, or as a file from `eval run --out`.
     """
     old, new = map(runs_of(repo).open, (before, after))
-    comparison = comparing.compare(old, new)
-    deliver(Report([old, new]), as_json, html, markdown)
+    comparison = comparing.compare(old, new, strict=strict)
+    deliver(Report([old, new], strict), as_json, html, markdown)
     if as_json:
         print_json(comparison.to_json())
     enforce_limits(new, min_pass_rate, comparison, max_drop)
@@ -119,6 +120,6 @@ def show(
 @repo_option
 @json_option
 def grade(name: str, case: str, fit: str, sample: int, pad: int, repo: Path, as_json: bool) -> None:
-    """Say whether an answer that has no tests is fit to merge."""
+    """Say whether an answer that has no tests is fit to merge, in every run that gave it."""
     result = runs_of(repo).grade(name, case, fit == "fit", sample, pad)
     print_result(as_json, result.model_dump(), f"{result.case} now counts as {result.status}.")

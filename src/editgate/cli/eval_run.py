@@ -52,6 +52,11 @@ limit_options = stacked(
     click.option(
         "--max-drop", callback=_share, metavar="X", help="Exit 1 if the pass rate falls by more."
     ),
+    click.option(
+        "--strict",
+        is_flag=True,
+        help="Advise to keep on any rise in silent wrong answers, even one that may be chance.",
+    ),
 )
 
 
@@ -78,6 +83,19 @@ limit_options = stacked(
 )
 @click.option("--temperature", type=click.FloatRange(0, 2), help="Sent where the API takes one.")
 @click.option("--max-tokens", type=click.IntRange(min=1), help="The most in one reply.")
+@click.option(
+    "--agent-timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="For one run of the command, or one request to the model.  [default: 1800]",
+)
+@click.option(
+    "--agent-reads",
+    type=click.Path(exists=True, resolve_path=True),
+    multiple=True,
+    metavar="PATH",
+    help="A part of the real repository that a command may read, such as its own code.",
+)
 @click.option("--no-tools", is_flag=True, help="The model cannot read or search the copy.")
 @click.option("--samples", type=click.IntRange(1, 1000), default=1, help="Answers a case: pass@k.")
 @click.option("--arm", type=click.Choice([*ARMS, "all"]), default="one-shot", show_default=True)
@@ -109,13 +127,14 @@ def run(path: Path, repo: Path, as_json: bool, **given: Any) -> None:
     how = {key: given[key] for key in ("jobs", "max_cost", "scheduler")}
     with replaying(home_for(repo, cases), goes_on, **gate) as (replayer, show):
         variant = _variant(given, replayer.policy.retry.attempts)
-        baseline = [Runs(replayer.repo.state).open(given["baseline"])] if given["baseline"] else []
+        stored = Runs(replayer.repo.state, replayer.repo.root)
+        baseline = [stored.open(given["baseline"])] if given["baseline"] else []
         settings = RunSettings(name, bool(given["resume"]), str(path), progress=show, **how)
         if given["arm"] == "all":
             runs = three_arms(replayer, cases, variant, settings)
         else:
             runs = [evaluate(replayer, cases, variant, settings)]
-    last, report = runs[-1], Report([*baseline, *runs])
+    last, report = runs[-1], Report([*baseline, *runs], given["strict"])
     if given["out"]:
         write_run(given["out"], last)
     deliver(report, as_json, given["html"], given["markdown"])
@@ -148,6 +167,8 @@ def _variant(given: dict[str, Any], attempts: int) -> Variant:
     fields = {
         "agent": agents[0],
         "command": given["agent_command"],
+        "timeout": given["agent_timeout"],
+        "reads": given["agent_reads"],
         "tools": not given["no_tools"],
         "pad": sorted(set(given["pad"])),
         "arm": "gated" if given["arm"] == "all" else given["arm"],
@@ -201,5 +222,5 @@ def deliver(report: Report, as_json: bool, html: Path | None, markdown: str | No
     for table in report.tables:
         print_table(table.head, table.rows, table.title)
         click.echo()
-    for comparison in report.comparisons:
-        say(advice(comparison))
+    for text in (*report.notes, *map(advice, report.comparisons)):
+        say(text)

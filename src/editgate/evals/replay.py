@@ -14,7 +14,8 @@ from editgate.change import Change, File
 from editgate.checks.base import Suite
 from editgate.checks.results import Results
 from editgate.errors import CheckError, UsageError
-from editgate.evals.snippets import splice, standing_alone
+from editgate.evals.scripts import guarded
+from editgate.evals.snippets import in_python, splice, standing_alone
 from editgate.gate import Gate
 from editgate.languages.catalogue import all_checks
 from editgate.languages.roles import changed_settings, role, with_old_settings
@@ -108,7 +109,7 @@ class Replayer:
         gate = self.gate if case.base.commit else self._alone
         base = base_of(gate.repo, case)
         hidden = apply_patch(base, case.test_patch).after | unpack_files(case.tests)
-        return Replay(case, gate, base, hidden, reference_of(base, case))
+        return Replay(case, gate, base, guarded(hidden), reference_of(base, case))
 
 
 def run_suites(
@@ -162,7 +163,3 @@ def as_file(case: Case, code: str) -> str:
     if case.form == "snippet" and in_python(case):
         return splice(case.context, code)
     return code if code.endswith("\n") else code + "\n"
-
-
-def in_python(case: Case) -> bool:
-    return case.files[0].endswith(".py")

@@ -3,22 +3,27 @@
 import json
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from pydantic import Field
 
-from editgate.cases import jsonl
+from editgate.cases import Case, jsonl, read_set
 from editgate.cases.record import Record
 from editgate.errors import UsageError
 from editgate.files import write_whole
+from editgate.redact import redact
+from editgate.wording import clip
 
 Arm = Literal["one-shot", "blind", "gated"]
 Context = Literal["case", "files", "api", "none"]
 Failure = Literal[
+    "crash",
+    "timeout",
     "no-edit",
     "gave-up",
     "bad-edit",
@@ -33,6 +38,7 @@ Failure = Literal[
 ]
 ARMS: tuple[Arm, ...] = get_args(Arm)
 CONTROLS = ("reference", "nothing")
+_MOST_INSTRUCTION = 4000
 _NAME = re.compile(r"\w[\w.+-]{0,99}", re.ASCII)
 
 
@@ -45,6 +51,8 @@ class Variant(Record):
     temperature: float | None = None
     max_tokens: int | None = None
     tools: bool = True
+    timeout: float | None = None  # for one run of the command, or one request to the model
+    reads: tuple[str, ...] = ()  # paths in the repository that a command may read all the same
     system: str = ""
     rules: str = ""  # the text of a rules file
     rules_file: str = "AGENTS.md"  # its name in the agent's copy
@@ -99,6 +107,8 @@ class Result(Record):
     reused_cost: float = 0.0  # the part of it that an earlier run paid
     prompt_chars: int = 0
     sandbox: str = ""
+    instruction: str = ""  # its start
+    origin: str = ""
     tags: tuple[str, ...] = ()
     date: str | None = None
 
@@ -109,6 +119,18 @@ class Result(Record):
     @property
     def passed(self) -> bool:
         return self.status == "passed"
+
+    @property
+    def needs_a_person(self) -> bool:
+        """Whether a person grades it, or has done so."""
+        return self.status == "ungraded" or self.fit is not None
+
+    def about(self, case: Case) -> "Result":
+        """With what a report says of its case."""
+        told = clip(redact(case.instruction), _MOST_INSTRUCTION)
+        date = case.metadata.date and case.metadata.date.isoformat()
+        labels = {"origin": case.origin, "tags": case.metadata.tags, "date": date}
+        return self.model_copy(update=labels | {"digest": case.digest, "instruction": told})
 
     def graded(self, fit: bool) -> "Result":
         update = {"status": "passed" if fit else "failed", "failure": None if fit else "unfit"}
@@ -136,6 +158,15 @@ class Run(Record):
         )
         return [key for key in keys if key not in have]
 
+    def marked_as(self, cases: Iterable[Case]) -> "Run":
+        """With the cases' tags of today: one may have been found unfair since the run."""
+        known = {(case.id, case.digest): case for case in cases}
+        results = (
+            result.about(case) if (case := known.get((result.case, result.digest))) else result
+            for result in self.results
+        )
+        return self.model_copy(update={"results": tuple(results)})
+
 
 def new_id() -> str:
     return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{uuid.uuid4().hex[:4]}"
@@ -144,8 +175,9 @@ def new_id() -> str:
 class Runs:
     """The runs of one repository, under its state folder."""
 
-    def __init__(self, state: Path) -> None:
-        self._root = state / "runs"
+    def __init__(self, state: Path, checkout: Path = Path()) -> None:
+        """`checkout` is where the sets that runs name by a relative path are looked for."""
+        self._root, self._checkout = state / "runs", checkout
 
     def names(self) -> list[str]:
         """Newest first."""
@@ -174,9 +206,13 @@ class Runs:
         return run.model_copy(update={"results": tuple(ordered)})
 
     def open(self, name: str) -> Run:
-        """A run as a person gives it: by name, or as a file."""
+        """A run as a person gives it, by name or as a file, marked as its set is today."""
         is_file = name.endswith(".json") or "/" in name or Path(name).is_file()
-        return read_run(Path(name)) if is_file and name not in self.names() else self.load(name)
+        run = read_run(Path(name)) if is_file and name not in self.names() else self.load(name)
+        for path in filter(Path.is_file, (self._checkout / run.set, Path(run.set))):
+            with suppress(UsageError):
+                return run.marked_as(read_set(path))
+        return run
 
     def spent(self, name: str) -> float:
         """All that the run has cost, with the answers that were lost to errors and run again."""
@@ -203,16 +239,30 @@ class Runs:
         jsonl.append_line(self._folder(name) / "results.jsonl", result.model_dump())
 
     def grade(self, name: str, case: str, fit: bool, sample: int = 0, pad: int = 0) -> Result:
-        """Record whether a person would merge an answer that has no tests."""
+        """Record whether a person would merge an answer that has no tests.
+
+        The grade holds wherever the same case got the same answer: in other arms, runs or samples.
+        """
         run = self.load(name)
         result = next((r for r in run.results if r.key == (case, pad, sample)), None)
         if result is None:
             raise UsageError(f"The run {run.id} has no such answer to {case!r}.")
-        if result.status != "ungraded" and result.fit is None:
+        if not result.needs_a_person:
             raise UsageError(f"That answer needs no person: its status is {result.status}.")
-        row = {"key": result.key, "fit": fit, "time": datetime.now(UTC).isoformat()}
-        jsonl.append_line(self._folder(run.id) / "grades.jsonl", row)
+        for other, same in self.sharing(result):
+            row = {"key": same.key, "fit": fit, "time": datetime.now(UTC).isoformat()}
+            jsonl.append_line(self._folder(other) / "grades.jsonl", row)
         return result.graded(fit)
+
+    def sharing(self, answer: Result) -> list[tuple[str, Result]]:
+        """Each run, with its result, in which this very answer needs a person."""
+        found = []
+        for name in self.names():
+            with suppress(UsageError, ValueError):  # a run that cannot be read
+                if answer.case in read_run(self._folder(name) / "run.json").planned:
+                    found += [(name, result) for result in self.load(name).results]
+        same = attrgetter("case", "digest", "diff")
+        return [(name, r) for name, r in found if r.needs_a_person and same(r) == same(answer)]
 
     def _folder(self, name: str) -> Path:
         if not _NAME.fullmatch(name):

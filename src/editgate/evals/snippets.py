@@ -3,29 +3,39 @@
 import ast
 import re
 import textwrap
+from pathlib import PurePosixPath
 
+from editgate.cases import Case
 from editgate.languages.python.nodes import Function
-from editgate.languages.python.symbols import Definition, definitions, parse_text
+from editgate.languages.python.symbols import WORD, Definition, definitions, parse_text
 
 _FENCED = re.compile(r"^([ \t]*)(`{3,}|~{3,})[^\n`]*\n(.*?)^\1\2[ \t]*$", re.M | re.S)
 _EDIT = re.compile(r"^(<{5,} SEARCH|@@ |\*\*\* Begin Patch|diff --git )|\A\s*[\[{]\s*[{\"]", re.M)
 _OPEN_FENCE = re.compile(r"^[ \t]*(```|~~~)", re.M)
 _CODE_STARTS = re.compile(r"\s*(async def |def |class |import |from \S+ import |@\w|\w+ = )")
-_DEFINES = re.compile(r"^\s*(async def|def|class|function|export|func|fn) ", re.M)
+_DEFINES = re.compile(
+    r"^[ \t]*(?:(?:export|default|async|pub|public|static) )*"
+    r"(?:def|class|function|fn|interface|func(?: \(.*?\))?) (\w+)"
+    r"|^(?:export )?(?:(?:const|let|var) )?(\w+)(?:: [^=\n]+)? = ",
+    re.M,
+)
 _MOST_CHATTER = 40  # lines
 
 
-def code_in(reply: str, python: bool) -> str | None:
+def in_python(case: Case) -> bool:
+    return case.files[0].endswith(".py")
+
+
+def code_in(reply: str, case: Case) -> str | None:
     """The code in a reply. None if it holds an edit, or no code: the gate reads or refuses it."""
     text = reply.rpartition("</think>")[2].replace("\r\n", "\n")
     if _EDIT.search(text) or "<think>" in text:
         return None
     if blocks := [re.sub(f"(?m)^{m[1]}", "", m[3]) for m in _FENCED.finditer(text)]:
-        # Models quote the old code before the new, and show a call after it.
-        return next((block for block in reversed(blocks) if _defines(block)), blocks[0])
+        return _answer_among(blocks, case)
     if _OPEN_FENCE.search(text) or not text.strip():
         return None
-    if not python or _parsed(text):
+    if not in_python(case) or _parsed(text):
         return text
     lines = text.splitlines(keepends=True)
     start = next((n for n, line in enumerate(lines) if _CODE_STARTS.match(line)), None)
@@ -37,8 +47,35 @@ def code_in(reply: str, python: bool) -> str | None:
     return next((cut for cut in cuts if _parsed(cut)), "".join(lines[start:]))
 
 
-def _defines(block: str) -> bool:
-    return any(not block[m.end() :].startswith(("test_", "Test")) for m in _DEFINES.finditer(block))
+def _answer_among(blocks: list[str], case: Case) -> str:
+    """Models quote the old code, correct themselves, and add demos and tests.
+
+    So the answer is the last block of those that define the most of what the case asks for.
+    """
+    module = PurePosixPath(case.files[0]).stem
+    imports_it = re.compile(
+        rf"""(?m)^\s*(from|import) {re.escape(module)}\b|["']\./{re.escape(module)}\b"""
+    )
+    own = [b for b in blocks if b.split() != case.context.split() and not imports_it.search(b)]
+    asked = _defined(case.ground_truth or case.context)
+    wanted = asked - {"main"} or asked
+    best = max(reversed(own or blocks), key=lambda block: len(_defined(block) & wanted))
+    if not _defined(best) & wanted:
+        return next(filter(_defined, own), None) or (own or blocks)[0]
+    # It may have been given in parts: imports or a helper first, or one block for each function.
+    parts, at, has = [best], blocks.index(best), _defined(best)
+    for block in reversed(own):
+        names, earlier = _defined(block), blocks.index(block) < at
+        used = earlier and names & set(WORD.findall("".join(parts)))
+        only_imports = earlier and re.fullmatch(r"((import|from) .*\n+)+", block)
+        if only_imports or ((used or names & wanted) and not names & has):
+            parts.insert(0 if earlier else len(parts), block)
+            has |= names
+    return "\n\n".join(parts)
+
+
+def _defined(code: str) -> set[str]:
+    return {"".join(names) for names in _DEFINES.findall(code)}
 
 
 def _chatter(previous: str, line: str) -> bool:

@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
+from support.evals import snippet
 
 from editgate.change import Change, File
 from editgate.evals import context
@@ -15,6 +16,7 @@ from editgate.workspace import Repository
 
 NOW = datetime(2026, 5, 1, tzinfo=UTC)
 CODE = "def f(x):\n    return x + 1\n"
+ASKED = snippet("f")
 
 
 def change(**sides):
@@ -138,22 +140,32 @@ def test_splitting_and_the_cheap_drops():
         f"Sure!\r\n\r\n```python\r\n{CODE}```\r\nHope that helps.",
         f"Before:\n```\ndef f(x): ...\n```\nAfter:\n````py\n{CODE}````\nTry:\n```\nf(1)\n```",
         f"<think>\n```\ndef g(): ...\n```\n</think>\nHere it is:\n\n{CODE}\nThis adds one.",
+        f"```\n{CODE}```\nTry:\n```\ndef main():\n    print(f(1))\n```",
+        f"```\n{CODE}```\nTry:\n```\nfrom snippet import f as g\n\nf = g(1)\n```",
+        f"```sh\npip install x\n```\n```\n{CODE}```\nIt was:\n```\n{ASKED.context}```",
+        f"```\n{CODE}```\n```\nclass Demo:\n    def run(self): ...\n```",
         "1. Like so:\n   ```\n   def f(x):\n       return x + 1\n   ```\n",
     ],
 )
 def test_fences_and_chatter_are_stripped(reply):
-    assert code_in(reply, python=True).strip() == CODE.strip()
+    assert code_in(reply, ASKED).strip() == CODE.strip()
 
 
 @pytest.mark.parametrize(
     "reply", ["", "I cannot do that.", f"```\n{CODE}", "@@ -1 +1 @@\n-a\n+b\n"]
 )
 def test_edits_and_unfinished_replies_are_left_to_the_gate(reply):
-    assert code_in(reply, python=True) is None
+    assert code_in(reply, ASKED) is None
+
+
+def test_an_answer_that_is_given_in_parts_is_joined():
+    parts = ["import os\n", "def g():\n    return os\n", "def f():\n    return g()\n", "x = f()\n"]
+    reply = "".join(f"```\n{part}```\n" for part in parts)
+    assert code_in(reply, ASKED) == "\n\n".join(parts[:3])
 
 
 def test_stripping_does_not_mend_broken_code():
-    assert code_in(broken := f"{CODE}\nprint(f(1)\n", python=True) == broken
+    assert code_in(broken := f"{CODE}\nprint(f(1)\n", ASKED) == broken
 
 
 def test_a_snippet_finds_its_place():

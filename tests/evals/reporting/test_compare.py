@@ -5,7 +5,7 @@ import shutil
 from xml.etree import ElementTree
 
 import pytest
-from support.evals import answer, made_run, refusal
+from support.evals import answer, made_run, refusal, saved, snippet
 from support.repos import DATA, cli, need
 
 from editgate.evals.reporting.charts import Bar, bar_chart, line_chart, number
@@ -71,16 +71,88 @@ def test_samples_do_not_narrow_the_interval_as_cases_would():
     [
         ("f" * 10 + "p" * 20, "p" * 30, "trial", "passes more"),
         ("p" * 30, "f" * 10 + "p" * 20, "keep", "passes fewer"),
-        ("f" * 15 + "p" * 15, "s" + "p" * 29, "keep", "silent wrong answers rose from 0 to 1"),
+        ("f" * 15 + "p" * 15, "s" + "p" * 29, "trial", "silent wrong answers of new to 1 case: c0"),
+        ("f" * 25 + "p" * 5, "s" * 6 + "p" * 24, "keep", "more silent wrong answers than chance"),
+        ("f" * 6 + "p" * 34, "p" * 26 + "u" * 14, "gather", "14 cases left out could turn"),
+        ("f" * 6 + "p" * 34, "p" * 26 + "e" * 14, "gather", "14 cases left out could turn"),
+        ("f" * 6 + "p" * 34, "p" * 26, "gather", "14 cases left out could turn"),
+        ("p" * 26 + "e" * 14, "f" * 6 + "p" * 34, "gather", "14 cases left out could turn"),
+        ("f" * 12 + "p" * 20, "p" * 31 + "e", "trial", "passes more"),
         ("f" * 12, "p" * 12, "gather", "too few"),
-        ("ffffpp" + "p" * 24, "ppppff" + "p" * 24, "gather", "About 351 cases"),
-        ("fp" * 60, "pf" * 60, "keep", "no better on 120"),
+        ("ffffpp" + "p" * 24, "ppppff" + "p" * 24, "gather", "About 395 cases"),
+        ("fp" * 60, "pf" * 60, "gather", "tie on these 120"),
+        ("fp" * 60, "fp" * 60, "keep", "the runs are alike"),
     ],
 )
 def test_recommendations(before, after, advice, because):
     comparison = compare(made_run("old", before), made_run("new", after))
     assert comparison.recommendation == advice
     assert because in comparison.reason
+
+
+def test_the_strict_rule_allows_no_rise_in_silent_wrong():
+    runs = made_run("old", "f" * 15 + "p" * 15), made_run("new", "s" + "p" * 29)
+    assert compare(*runs, strict=True).recommendation == "keep"
+    assert "| Silent wrong | 0 of 30 | 1 of 30 | may be chance, p = 1 |" in Report(runs).markdown()
+
+
+def test_a_cheaper_agent_is_tried_only_if_it_is_known_to_be_as_good():
+    dear = made_run("old", "fp" * 60, cost=1.0)
+    assert compare(dear, made_run("new", "fp" * 60, cost=0.5)).recommendation == "trial"
+    assert compare(dear, made_run("new", "pf" * 60, cost=0.5)).recommendation == "gather"
+
+
+def noisy(draw, name, chances, loud=0.5, lost="", share=0.0):
+    """`loud` of its failures are not silent, and `share` of all its answers end as `lost`."""
+
+    def letter(chance):
+        if draw.random() < share:
+            return lost
+        return "p" if draw.random() < chance else "f" if draw.random() < loud else "s"
+
+    return made_run(name, "".join(map(letter, chances)), lambda number: [f"tag{number % 5}"])
+
+
+@pytest.mark.parametrize(("cases", "loud"), [(25, 0.0), (40, 0.5), (100, 0.8)])
+def test_two_runs_of_one_noisy_agent_are_told_apart_at_most_5_times_in_100(cases, loud):
+    draw, apart = random.Random(cases), 0
+    for _ in range(trials := 200):
+        chances = [draw.uniform(0.2, 0.9) for _ in range(cases)]
+        found = compare(noisy(draw, "a", chances, loud), noisy(draw, "b", chances, loud))
+        apart += found.recommendation != "gather" or any(t.regression for t in found.by_tag)
+    assert apart <= 0.05 * trials
+
+
+@pytest.mark.parametrize("lost", "feu")
+def test_a_worse_agent_that_crashes_is_never_recommended(lost):
+    """It is the better one wherever it answers. Runs of the last release hold crashes as errors."""
+    draw = random.Random(1)
+    for _ in range(150):
+        cases = draw.randint(30, 80)
+        worse = noisy(draw, "new", [1] * cases, lost=lost, share=0.4)
+        assert compare(noisy(draw, "old", [0.8] * cases), worse).recommendation != "trial"
+
+
+def test_a_drop_by_tag_or_origin_is_tested_for_chance():
+    def tags(number):
+        return ["db" if number < 10 else "ui" if number < 12 else "rest"]
+
+    before = made_run("old", "p" * 12 + "f" * 40, tags, origin="mined")
+    after = made_run("new", "f" * 12 + "p" * 40, tags, origin="made")
+    found = compare(before, after)
+    assert {t.tag: t.regression for t in found.by_tag} == {"db": True, "ui": False, "rest": False}
+    assert found.reason.endswith("It passes fewer of these, beyond chance: db.")
+
+
+def test_a_case_that_is_marked_unfair_later_leaves_the_comparison(repo, tmp_path):
+    cases = [snippet(f"c{number}") for number in range(3)]
+    saved(repo / "set.jsonl", *cases[:2], cases[2].tagged("unfair"))
+    for name, outcomes in (("old", "ppp"), ("new", "ppf")):
+        run = made_run(name, outcomes)
+        results = [result.about(case) for result, case in zip(run.results, cases, strict=True)]
+        write_run(tmp_path / name, run.model_copy(update={"results": tuple(results)}))
+    found = answer("eval", "compare", tmp_path / "old", tmp_path / "new", "--repo", repo)
+    assert (found["cases"], found["worse"], found["left_out"]) == (2, [], {"c2": "unfair"})
 
 
 def test_only_like_is_compared_with_like():
@@ -91,7 +163,7 @@ def test_only_like_is_compared_with_like():
         before, after.model_copy(update={"results": (*after.results[:4], changed)})
     )
     assert (comparison.cases, comparison.worse, comparison.better) == (2, ["c0"], ["c1"])
-    assert {t.tag: t.regression for t in comparison.by_tag} == {"even": True, "odd": False}
+    assert {t.tag: t.after for t in comparison.by_tag} == {"even": 0, "odd": 1}
     assert comparison.left_out == {
         "c2": "infrastructure error",
         "c3": "waits for a person's grade",
@@ -157,10 +229,10 @@ def report():
     )
 
 
-def test_markdown_marks_regressions_and_keeps_its_tables_whole(report):
+def test_markdown_keeps_its_tables_whole(report):
     (row,) = (line for line in report.markdown().splitlines() if "script" in line)
     assert row.startswith("| \\<script\\>")
-    assert row.endswith("\\|\\<img src=x\\> | 2 | 100% | 50% | regression |")
+    assert row.endswith("\\|\\<img src=x\\> | 2 | 100% | 50% | may be chance, p = 1 |")
 
 
 def test_the_html_report_in_a_browser(report, tmp_path):

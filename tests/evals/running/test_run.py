@@ -267,8 +267,8 @@ def test_dask_workers_need_no_repository_and_one_may_die(make_repo, tmp_path):
         tmp_path / "set.jsonl", *(snippet(name, base=base, form="snippet") for name in names)
     )
     # The first answer takes the client's repository away, and its own worker with it.
-    first = f"mkdir {tmp_path}/once && mv {repo}/.git/objects {tmp_path} && exec kill -9 $PPID"
-    agent = f"{first}; test -f stats.py && echo $PPID >> {tmp_path}/by && {RIGHT}"
+    first = f"mkdir {tmp_path}/once && mv {repo}/.git/objects {tmp_path} && exec kill -9 $WORKER"
+    agent = f"{first}; test -f stats.py && echo $WORKER >> {tmp_path}/by && {RIGHT}"
     with ExitStack() as stack:
         no_dashboard = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
         cluster = distributed.LocalCluster(
@@ -286,6 +286,7 @@ def test_dask_workers_need_no_repository_and_one_may_die(make_repo, tmp_path):
                 "--dashboard-address=127.0.0.1:0",
             ]
             env = os.environ | {"TMPDIR": str(folder)}
+            argv = ["sh", "-c", 'WORKER=$$ exec "$@"', "sh", *argv]
             workers.append(subprocess.Popen(argv, cwd=folder, env=env, stderr=subprocess.DEVNULL))
             stack.callback(workers[-1].wait)
             stack.callback(workers[-1].kill)

@@ -16,25 +16,22 @@ from editgate.cases import Base, Case, jsonl
 from editgate.cases.patches import apply_patch, patch_paths
 from editgate.cases.record import to_text
 from editgate.errors import EditgateError, UsageError
+from editgate.evals import scripts
+from editgate.evals.formats import spreadsheets
 from editgate.evals.mining.draft import draft
 from editgate.evals.mining.history import Commit
 from editgate.evals.split import Split, is_test_module
 from editgate.languages.python.nodes import Function
 from editgate.languages.python.symbols import parse_text
+from editgate.wording import listed
 from editgate.workspace import Repository
+from editgate.workspace.ignored import CACHES
 
 Row = dict[str, Any]
 Reader = Callable[[], Case]
 
-_SCRIPT_TEST = """\
-import subprocess
-import sys
-
-
-def test_script():
-    done = subprocess.run([{program}, {script!r}], capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, (done.stdout + done.stderr)[-2000:]
-"""
+_SUFFIXES = (".json", ".jsonl", ".ndjson", *spreadsheets.SUFFIXES)
+_CLUTTER = (".git", ".DS_Store", *CACHES)
 _SHAPES = (
     "instruction and ground_truth; prompt, reference and test_file; input, expected_output and "
     "validation_script; prompt, golden_reference and test_suite; or SWE-bench's instance_id"
@@ -45,6 +42,23 @@ _SHAPES = (
 class Imported:
     cases: list[Case] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)  # each names a file, and a line if it has any
+    not_read: list[str] = field(default_factory=list)  # files in the folder that gave no entry
+
+
+@dataclass(frozen=True)
+class _Folder:
+    """Where an entry lies. `used` collects the files that entries came from, or named."""
+
+    path: Path
+    used: set[Path]
+
+    def read(self, name: str) -> str:
+        """A file that a case names: from the case's folder, or from one further up."""
+        starts = (self.path, Path(), *self.path.absolute().parents[:2])
+        if not (found := next((s / name for s in starts if (s / name).is_file()), None)):
+            raise ValueError(f"the file {name} is not there")
+        self.used.add(found.resolve())
+        return jsonl.read_text(found, jsonl.MAX_LINE).replace("\r\n", "\n")
 
 
 def import_cases(path: Path, repo: Path, base: str | None, ignore: Path) -> Imported:
@@ -56,7 +70,8 @@ def import_cases(path: Path, repo: Path, base: str | None, ignore: Path) -> Impo
     imported = Imported()
     project = _project(repo, base, path) if base else None
     places: dict[str, str] = {}
-    for place, read in _entries(path, repo, ignore.resolve()):
+    used = {ignore.resolve()}
+    for place, read in _entries(path, repo, ignore.resolve(), used):
         try:
             case = read()
             if project and case.form == "file" and case.base == Base():
@@ -68,8 +83,12 @@ def import_cases(path: Path, repo: Path, base: str | None, ignore: Path) -> Impo
             imported.problems.append(f"{place}: {jsonl.explain(error)}")
         except EditgateError as error:
             imported.problems.append(f"{place}: {error}")
+    imported.not_read = [str(file) for file in _files(path) if file.resolve() not in used]
     if not imported.cases and not imported.problems:
-        raise UsageError(f"{path} holds no cases: no JSON, JSON Lines or folders with prompt.md.")
+        others = f" Not read: {listed(imported.not_read, 10)}." * bool(imported.not_read)
+        raise UsageError(
+            f"{path} holds no cases: no JSON, JSON Lines, CSV or folders with prompt.md.{others}"
+        )
     return imported
 
 
@@ -82,21 +101,33 @@ def _project(repo: Path, rev: str, source: Path) -> Base:
     return Base(commit=commit, files=dict.fromkeys(answers))
 
 
-def _entries(path: Path, repo: Path, ignore: Path) -> Iterator[tuple[str, Reader]]:
+def _children(folder: Path) -> list[Path]:
+    return sorted(child for child in folder.iterdir() if child.name not in _CLUTTER)
+
+
+def _files(path: Path) -> Iterator[Path]:
+    for child in _children(path) if path.is_dir() else ():
+        yield from _files(child) if child.is_dir() and not child.is_symlink() else [child]
+
+
+def _entries(path: Path, repo: Path, ignore: Path, used: set[Path]) -> Iterator[tuple[str, Reader]]:
     if not path.is_dir():
-        yield from _rows(path, jsonl.read_text(path))
+        for entry in _rows(path, _Folder(path.parent, used)):
+            used.add(path.resolve())
+            yield entry
     elif (path / "prompt.md").is_file():
-        yield str(path), partial(_task, path, repo)
+        yield str(path), partial(_task, _Folder(path, used), repo)
     else:
-        for child in sorted(c for c in path.iterdir() if not c.name.startswith((".", "__"))):
+        for child in (c for c in _children(path) if not c.name.startswith((".", "__"))):
             if child.is_dir() and not child.is_symlink():
                 if any(child.glob("*.patch")) and not any(child.glob("**/prompt.md")):
                     yield str(child), _refusing("a patch, but no prompt.md")
-                yield from _entries(child, repo, ignore)
-            elif child.suffix in (".json", ".jsonl") and child.resolve() != ignore:
+                yield from _entries(child, repo, ignore, used)
+            elif child.suffix.lower() in _SUFFIXES and child.resolve() != ignore:
                 try:
-                    yield from _rows(child, jsonl.read_text(child))
+                    yield from _entries(child, repo, ignore, used)
                 except UsageError as error:
+                    used.add(child.resolve())
                     yield str(child), _refusing(str(error))
 
 
@@ -107,7 +138,12 @@ def _refusing(reason: str) -> Reader:
     return read
 
 
-def _rows(path: Path, text: str) -> Iterator[tuple[str, Reader]]:
+def _rows(path: Path, folder: _Folder) -> Iterator[tuple[str, Reader]]:
+    text = jsonl.read_text(path)
+    if path.suffix.lower() in spreadsheets.SUFFIXES:
+        for number, read in spreadsheets.rows(text, str(path)):
+            yield f"{path}:{number}", partial(_read_case, read, folder)
+        return
     try:
         whole = jsonl.parse(text.strip(), jsonl.MAX_FILE)
     except ValueError as error:
@@ -117,19 +153,19 @@ def _rows(path: Path, text: str) -> Iterator[tuple[str, Reader]]:
         whole = None
     if isinstance(whole, list):
         for number, row in enumerate(whole, 1):
-            yield f"{path}: item {number}", partial(_case, row, path.parent)
+            yield f"{path}: item {number}", partial(_case, row, folder)
     elif whole is not None and (path.suffix == ".json" or "\n" in text.strip()):
-        yield str(path), partial(_case, whole, path.parent, path.stem)
+        yield str(path), partial(_case, whole, folder, path.stem)
     else:
         for number, line in jsonl.numbered_lines(text):
-            yield f"{path}:{number}", partial(_line, line, path.parent)
+            yield f"{path}:{number}", partial(_read_case, partial(jsonl.parse, line), folder)
 
 
-def _line(line: str, folder: Path) -> Case:
-    return _case(jsonl.parse(line), folder)
+def _read_case(read: Callable[[], object], folder: _Folder) -> Case:
+    return _case(read(), folder)
 
 
-def _case(row: object, folder: Path, name: str | None = None) -> Case:
+def _case(row: object, folder: _Folder, name: str | None = None) -> Case:
     if not isinstance(row, dict):
         raise ValueError("expected a JSON object")
     if "instance_id" in row:
@@ -157,14 +193,6 @@ def _named(*content: object) -> str:
     return "-".join([*words, hashlib.sha256(json.dumps(content).encode()).hexdigest()[:6]])[-60:]
 
 
-def _beside(folder: Path, name: str) -> str:
-    """A file that a case names: from the case's folder, or from one further up."""
-    starts = (folder, Path(), *folder.absolute().parents[:2])
-    if not (found := next((s / name for s in starts if (s / name).is_file()), None)):
-        raise ValueError(f"the file {name} is not there")
-    return jsonl.read_text(found, jsonl.MAX_LINE).replace("\r\n", "\n")
-
-
 def _one_file(row: Row, prompt: str, code: str, file: str, tests: dict[str, str]) -> Case:
     """A case whose answer is saved under a fixed name. The row's other fields are kept."""
     metadata = row.pop("metadata", None) or {}
@@ -182,27 +210,25 @@ def _one_file(row: Row, prompt: str, code: str, file: str, tests: dict[str, str]
     return Case.model_validate({"id": _named(prompt, code)} | row | fields)
 
 
-def _golden(row: Row, folder: Path, name: str | None) -> Case:
+def _golden(row: Row, folder: _Folder, name: str | None) -> Case:
     prompt, code, test = (_take(row, key) for key in ("prompt", "reference", "test_file"))
     saved = Path(test).name if is_test_module(test) else f"test_{Path(test).name}"
     named = {"id": name} if name else {}
-    return _one_file(named | row, prompt, code, "temp_solution.py", {saved: _beside(folder, test)})
+    return _one_file(named | row, prompt, code, "temp_solution.py", {saved: folder.read(test)})
 
 
-def _script(row: Row, folder: Path, *keys: str) -> Case:
+def _script(row: Row, folder: _Folder, *keys: str) -> Case:
     prompt, code, script = (_take(row, key) for key in keys)
     shell = False
     if re.fullmatch(r"[^\n;()]+\.(py|sh)|[\w./-]+", script.strip()):
-        script, shell = _beside(folder, script.strip()), script.strip().endswith(".sh")
+        script, shell = folder.read(script.strip()), script.strip().endswith(".sh")
     if shell or re.match(r"#!.*\b(ba)?sh\b", script):
-        wrapper = _SCRIPT_TEST.format(program='"bash"', script="validate.sh")
-        tests = {"validate.sh": script, "test_script.py": wrapper}
+        tests = scripts.files_for("validate.sh", script)
     elif _only_defines_tests(script):
-        tests = {"test_script.py": script}  # as a script it would exit 0 whatever the answer
+        tests = {scripts.TEST: script}  # as a script it would exit 0 whatever the answer
     else:
-        wrapper = _SCRIPT_TEST.format(program="sys.executable", script="validate.py")
-        tests = {"validate.py": textwrap.dedent(script), "test_script.py": wrapper}
-    return _one_file(row, prompt, code, "temp_gen.py", tests)
+        tests = scripts.files_for("validate.py", textwrap.dedent(script))
+    return _one_file(row, prompt, code, scripts.ANSWER, tests)
 
 
 def _only_defines_tests(script: str) -> bool:
@@ -228,10 +254,12 @@ def _swe_bench(row: Row) -> Case:
     return Case.model_validate(fields)
 
 
-def _task(folder: Path, repo: Path) -> Case:
+def _task(place: _Folder, repo: Path) -> Case:
     """A folder with `prompt.md`, and a `git show` of its commit in it or beside it."""
+    folder, prompt = place.path, place.read("prompt.md")
     beside = [p for p in folder.parent.glob("*.patch") if _same_commit(p.stem, folder.name)]
     patches = sorted(folder.glob("*.patch")) or beside
+    place.used.update(map(Path.resolve, patches))
     if len(patches) != 1:
         raise ValueError(f"expected one <commit>.patch, and found {len(patches)}")
     if patches[0].stat().st_size > jsonl.MAX_LINE:
@@ -253,7 +281,6 @@ def _task(folder: Path, repo: Path) -> Case:
             parts = Split.of(own)
         if not parts.solution:
             raise ValueError("the patch changes only tests or prose")
-        prompt = jsonl.read_text(folder / "prompt.md", jsonl.MAX_LINE).replace("\r\n", "\n")
         source = Commit(commit, (parent,), datetime.fromisoformat(date), prompt)
         case = draft(base, parts, source, prompt.strip())
     tests = tuple(f.path for f in parts.tests if f.after and is_test_module(f.path))

@@ -1,12 +1,20 @@
 """Two runs, case by case: is the second better than the first?"""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any
 
+from editgate.cases.record import UNFAIR
 from editgate.errors import UsageError
-from editgate.evals.reporting.stats import ALPHA, Rate, cases_needed, paired_p
+from editgate.evals.reporting.advice import (
+    Adviser,
+    Pair,
+    Recommendation,
+    Score,
+    gains,
+    silent_rises,
+)
+from editgate.evals.reporting.stats import CLEAR, Rate, paired_p
 from editgate.evals.reporting.summary import (
     by_case,
     median_seconds,
@@ -15,12 +23,10 @@ from editgate.evals.reporting.summary import (
     total_cost,
 )
 from editgate.evals.runs import Result, Run
+from editgate.wording import counted, listed
 
-Recommendation = Literal["keep", "trial", "gather"]
-
-FEWEST_CASES = 20
-ENOUGH_FOR_A_TIE = 100
 _ROUNDING = 1e-9
+_CHEAPER = 0.8
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,8 @@ class Side:
 
     run: str
     pass_rate: Rate
-    silent_wrong: float  # cases; with several samples, each counts by its share
+    answers: int
+    silent_wrong: int  # answers
     cost: float | None
     median_seconds: float
     tokens: int
@@ -37,11 +44,12 @@ class Side:
 
 @dataclass(frozen=True)
 class TagChange:
-    tag: str
+    tag: str  # or an origin
     cases: int
     before: float
     after: float
-    regression: bool
+    p_value: float
+    regression: bool  # a drop that chance does not explain, given how many tags there are
 
 
 @dataclass(frozen=True)
@@ -54,7 +62,11 @@ class Comparison:
     worse: list[str]
     difference: float
     p_value: float
+    silent_p_value: float
+    silent_regression: bool  # a rise that chance does not explain
+    read_first: list[str]  # if silent wrong rose at all: the cases in which it did
     by_tag: list[TagChange]
+    by_origin: list[TagChange]
     recommendation: Recommendation
     reason: str
 
@@ -62,40 +74,66 @@ class Comparison:
         return asdict(self)
 
 
-def compare(before: Run, after: Run) -> Comparison:
-    """`before` is what the team has; `after` is what it might switch to."""
+def compare(before: Run, after: Run, *, strict: bool = False) -> Comparison:
+    """`before` is what the team has; `after` is what it might switch to.
+
+    With `strict`, any rise in silent wrong answers means keep, even one that may be chance.
+    """
     old, new = by_case(before.results), by_case(after.results)
-    reasons = {
-        case: _unpaired(old.get(case, []), new.get(case, []))
-        for case in before.planned | after.planned
-    }
-    paired = [case for case, reason in reasons.items() if not reason]
+    scores, left_out = {}, {}
+    for case in before.planned | after.planned:
+        was, now = old.get(case, []), new.get(case, [])
+        changed = was and now and was[0].digest != now[0].digest
+        scores[case] = pair = Score() if changed else _score(before, was), _score(after, now)
+        if any(UNFAIR in result.tags for result in (*(() if changed else was), *now)):
+            left_out[case] = UNFAIR
+        elif any(score.unknown for score in pair):
+            planned = case in before.planned and case in after.planned
+            left_out[case] = "changed between the runs" if changed else _unknown(was + now, planned)
+    paired = {case: pair for case, pair in scores.items() if case not in left_out}
     if not paired:
-        why = ", ".join(sorted(set(reasons.values())))
+        why = ", ".join(sorted(set(left_out.values())))
         raise UsageError(f"No case was graded in both {before.id} and {after.id}: {why}.")
-    # Whole numbers, so that the test is exact for any number of samples.
-    unit = math.lcm(*(len(side[case]) for side in (old, new) for case in paired))
-    changes = [_passes(new[case], unit) - _passes(old[case], unit) for case in paired]
-    sides = [
-        _side(run.id, [found[c] for c in paired]) for run, found in ((before, old), (after, new))
-    ]
-    p_value = paired_p(changes)
-    recommendation, reason = _recommend(sides[0], sides[1], changes, p_value)
-    tags = []
-    for tag in sorted({tag for case in paired for tag in new[case][0].tags}):
-        cases = [case for case in paired if tag in new[case][0].tags]
-        was, now = (pass_rate(r for c in cases for r in side[c]).value for side in (old, new))
-        tags.append(TagChange(tag, len(cases), was, now, now < was - _ROUNDING))
+    first, second = (
+        _side(run.id, [result for case in paired for result in found[case]])
+        for run, found in ((before, old), (after, new))
+    )
+    pairs = list(paired.values())
+    changes, rises = gains(pairs), silent_rises(pairs)
+    cheaper = (
+        first.cost
+        and second.cost is not None
+        and (second.cost / second.answers < _CHEAPER * first.cost / first.answers)
+    )
+    recommendation, reason = Adviser(before.id, after.id, bool(cheaper), strict).advise(
+        pairs, [scores[case] for case, why in left_out.items() if why != UNFAIR]
+    )
+    rose = sum(rises) > 0
+    read_first = [case for case, rise in zip(paired, rises, strict=True) if rose and rise > 0]
+    by_tag = _by_group(paired, lambda case: new[case][0].tags)
+    by_origin = _by_group(paired, lambda case: filter(None, [new[case][0].origin]))
+    if read_first:
+        reason += (
+            f" First read the silent wrong answers of {after.id} to "
+            f"{counted(len(read_first), 'case')}: {listed(read_first, 20)}."
+        )
+    dropped = [one.tag for one in (*by_origin, *by_tag) if one.regression]
+    if dropped and recommendation != "keep":
+        reason += f" It passes fewer of these, beyond chance: {listed(dropped, 5)}."
     return Comparison(
-        before=sides[0],
-        after=sides[1],
+        before=first,
+        after=second,
         cases=len(paired),
-        left_out={case: reason for case, reason in reasons.items() if reason},
+        left_out=left_out,
         better=[case for case, change in zip(paired, changes, strict=True) if change > 0],
         worse=[case for case, change in zip(paired, changes, strict=True) if change < 0],
-        difference=sum(changes) / unit / len(paired),
-        p_value=p_value,
-        by_tag=tags,
+        difference=float(sum(changes) / len(paired)),
+        p_value=paired_p(changes),
+        silent_p_value=(silent_p := paired_p(rises)),
+        silent_regression=rose and silent_p < CLEAR,
+        read_first=read_first,
+        by_tag=by_tag,
+        by_origin=by_origin,
         recommendation=recommendation,
         reason=reason,
     )
@@ -117,58 +155,53 @@ def missed_limits(
     return missed
 
 
-def _unpaired(old: Sequence[Result], new: Sequence[Result]) -> str:
-    if not old or not new:
+def _score(run: Run, results: Sequence[Result]) -> Score:
+    answers = max(run.variant.samples * len(run.variant.pad), len(results))
+    return Score(
+        answers,
+        sum(result.passed for result in results),
+        sum(result.silent_wrong for result in results),
+        answers - sum(result.status in ("passed", "failed") for result in results),
+    )
+
+
+def _unknown(results: Sequence[Result], planned_in_both: bool) -> str:
+    """Why some answer to a case has no grade."""
+    statuses = {result.status for result in results}
+    if not planned_in_both:
         return "in one run only"
-    if old[0].digest != new[0].digest:
-        return "changed between the runs"
-    statuses = {result.status for result in (*old, *new)}
     if "error" in statuses:
         return "infrastructure error"
-    return "waits for a person's grade" if "ungraded" in statuses else ""
+    return "waits for a person's grade" if "ungraded" in statuses else "not run yet"
 
 
-def _passes(results: Sequence[Result], unit: int) -> int:
-    return sum(result.passed for result in results) * unit // len(results)
-
-
-def _side(run: str, cases: Sequence[Sequence[Result]]) -> Side:
-    results = [result for case in cases for result in case]
+def _side(run: str, results: Sequence[Result]) -> Side:
     return Side(
         run,
         pass_rate(results),
-        round(sum(sum(r.silent_wrong for r in case) / len(case) for case in cases), 6),
+        len(results),
+        sum(result.silent_wrong for result in results),
         total_cost(results),
         median_seconds(results),
         sum(result.input_tokens + result.output_tokens for result in results),
     )
 
 
-def _recommend(
-    before: Side, after: Side, changes: Sequence[int], p_value: float
-) -> tuple[Recommendation, str]:
-    gain, count, clear = sum(changes), len(changes), p_value < ALPHA
-    chance = f"p = {p_value:.2g}"
-    if clear and gain < 0:
-        return "keep", f"Keep {before.run}: {after.run} passes fewer cases ({chance})."
-    if after.silent_wrong > before.silent_wrong:
-        return "keep", (
-            f"Keep {before.run}: silent wrong answers rose from {before.silent_wrong:g} to "
-            f"{after.silent_wrong:g}, which counts against {after.run} whatever it passes."
+def _by_group(
+    paired: Mapping[str, Pair], groups_of: Callable[[str], Iterable[str]]
+) -> list[TagChange]:
+    groups: dict[str, list[Pair]] = {}
+    for case, pair in paired.items():
+        for name in set(groups_of(case)):
+            groups.setdefault(name, []).append(pair)
+    found = []
+    for name, pairs in sorted(groups.items()):
+        was, now = (
+            sum(score.passed / score.answers for score in side) / len(pairs)
+            for side in zip(*pairs, strict=True)
         )
-    if count < FEWEST_CASES:
-        return "gather", f"Gather more cases: {count} are too few; have {FEWEST_CASES} or more."
-    if clear:
-        return "trial", (
-            f"Trial {after.run}: it passes more cases ({chance}), with no rise in silent wrong."
-        )
-    if count >= ENOUGH_FOR_A_TIE and gain <= 0:
-        if not gain and before.cost and after.cost is not None and after.cost < 0.8 * before.cost:
-            return "trial", f"Trial {after.run}: it passes as many of {count} cases, for less."
-        return "keep", f"Keep {before.run}: {after.run} does no better on {count} cases."
-    if needed := cases_needed(changes):
-        return "gather", (
-            f"Gather more cases: the difference may be chance ({chance}). "
-            f"About {max(needed, count + 1)} cases would show one of this size."
-        )
-    return "gather", f"Gather more cases: the runs tie on these {count}."
+        p_value = paired_p(changes := gains(pairs))
+        # Among many tags, some will drop by chance.
+        dropped = sum(changes) < 0 and p_value < CLEAR / len(groups)
+        found.append(TagChange(name, len(pairs), was, now, p_value, dropped))
+    return found

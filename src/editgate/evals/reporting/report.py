@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from editgate.errors import UsageError
 from editgate.evals.reporting.charts import Bar, bar_chart, line_chart, number
-from editgate.evals.reporting.compare import Comparison, Side, compare
+from editgate.evals.reporting.compare import Comparison, Side, TagChange, compare
 from editgate.evals.reporting.stats import Rate
 from editgate.evals.reporting.summary import Summary, summarise
 from editgate.evals.runs import Run
@@ -31,6 +31,7 @@ class Table:
 @dataclass(frozen=True)
 class Report:
     runs: Sequence[Run]
+    strict: bool = False  # as in `compare`
 
     @property
     def title(self) -> str:
@@ -46,15 +47,27 @@ class Report:
         found = []
         for pair in itertools.combinations(self.runs, 2):
             try:
-                found.append(compare(*pair))
+                found.append(compare(*pair, strict=self.strict))
             except UsageError:
                 continue
         return found
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know before trusting the figures."""
+        return [
+            f"In {s.run}, the padding to {pad:,} tokens fell short: the repository's code filled "
+            f"the prompt to about {got:,}."
+            for s in self.summaries
+            for pad, got in s.short_pads.items()
+        ]
 
     @cached_property
     def tables(self) -> list[Table]:
         """The overview comes first."""
         tables = [self._overview()]
+        if any(len(s.by_origin) > 1 for s in self.summaries):
+            tables.append(self._rates("Pass rate by origin", "Origin", lambda s: s.by_origin))
         for comparison in self.comparisons:
             tables += _compared(comparison)
         if len(self.runs) == 1:
@@ -80,7 +93,8 @@ class Report:
         }
 
     def markdown(self) -> str:
-        parts = [f"# {_escaped(self.title)}", *(_escaped(advice(c)) for c in self.comparisons)]
+        said = [*map(advice, self.comparisons), *self.notes]
+        parts = [f"# {_escaped(self.title)}", *map(_escaped, said)]
         for table in self.tables:
             head, *rows = (
                 "| " + " | ".join(map(_escaped, row)) + " |" for row in (table.head, *table.rows)
@@ -169,6 +183,7 @@ def _facts(run: Run, summary: Summary) -> dict[str, str]:
         "Stopped by the gate": str(checks["blocked"]) if variant.arm != "one-shot" else "",
         "Infrastructure errors": str(summary.errors),
         "Wait for a person": str(summary.ungraded or ""),
+        "Unfair, so not compared": str(summary.unfair or ""),
         "Not run yet": str(summary.not_run or ""),
         "Apply, compile, lint": ", ".join(
             str(checks[name]) if any(getattr(r, name) is not None for r in run.results) else "-"
@@ -189,29 +204,38 @@ def _compared(comparison: Comparison) -> list[Table]:
     head, pair = [before.run, after.run], f"{before.run} to {after.run}"
     facts: dict[str, Callable[[Side], str]] = {
         "Pass rate": lambda side: str(side.pass_rate),
-        "Silent wrong": lambda side: f"{side.silent_wrong:g}",
+        "Silent wrong": lambda side: f"{side.silent_wrong} of {side.answers}",
         "Cost": lambda side: dollars(side.cost),
         "Median latency": lambda side: f"{side.median_seconds:.1f} s",
     }
     changes = {
         "Pass rate": f"{comparison.difference * 100:+.0f} points, p = {comparison.p_value:.2g}"
     }
-    changes |= {"Silent wrong": "regression"} if after.silent_wrong > before.silent_wrong else {}
+    if comparison.read_first:
+        by_chance = f"may be chance, p = {comparison.silent_p_value:.2g}"
+        changes["Silent wrong"] = "regression" if comparison.silent_regression else by_chance
     paired = [
         [name, fact(before), fact(after), changes.get(name, "")] for name, fact in facts.items()
     ]
-    tags = [
-        [t.tag, str(t.cases), f"{t.before:.0%}", f"{t.after:.0%}", "regression" * t.regression]
-        for t in comparison.by_tag
-    ]
+    origins = comparison.by_origin if len(comparison.by_origin) > 1 else []
     cases = [[case, "regression"] for case in comparison.worse]
     cases += [[case, "better"] for case in comparison.better]
     cases += [[case, f"left out: {why}"] for case, why in comparison.left_out.items()]
     return [
         Table(f"Paired cases, {pair}", ["", *head, "Change"], paired),
-        Table(f"By tag, {pair}", ["Tag", "Cases", *head, "Change"], tags),
+        Table(f"By origin, {pair}", ["Origin", "Cases", *head, "Change"], _groups(origins)),
+        Table(f"By tag, {pair}", ["Tag", "Cases", *head, "Change"], _groups(comparison.by_tag)),
         Table(f"Cases that differ, {pair}", ["Case", "Change"], cases),
     ]
+
+
+def _groups(groups: Sequence[TagChange]) -> list[list[str]]:
+    def change(one: TagChange) -> str:
+        if one.regression:
+            return "regression"
+        return f"may be chance, p = {one.p_value:.2g}" if one.after < one.before else ""
+
+    return [[g.tag, str(g.cases), f"{g.before:.0%}", f"{g.after:.0%}", change(g)] for g in groups]
 
 
 def _bars(rates: dict[str, Rate]) -> dict[str, Bar]:

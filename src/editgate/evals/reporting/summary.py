@@ -7,11 +7,13 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
+from editgate.cases.record import UNFAIR
 from editgate.evals.reporting.stats import Rate, pass_at, rate
 from editgate.evals.runs import Result, Run
 
 _AGES = ((91, "under 3 months"), (365, "3 to 12 months"), (730, "1 to 2 years"))
 _OLDEST = "over 2 years"
+_FILLED = 0.9
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,11 @@ class Summary:
     pass_rate: float
     pass_at: dict[int, Rate]
     by_tag: dict[str, Rate]
+    by_origin: dict[str, Rate]
     by_age: dict[str, Rate]
     by_context: dict[int, Rate]  # by the mean length of the prompt, in tokens
+    short_pads: dict[int, int]  # lengths that the repository could not fill, and what they came to
+    unfair: int  # cases
     checks: dict[str, int]  # how many answers got how far
     failures: dict[str, int]
     attempts: int
@@ -49,7 +54,10 @@ def summarise(run: Run) -> Summary:
     alike = [result.similarity for result in results if result.similarity is not None]
     now = datetime.fromisoformat(run.started)
     ages = _grouped(results, lambda result: [age(result.date, now)] if result.date else [])
-    pads = _grouped(results, lambda result: [result.pad]) if len(run.variant.pad) > 1 else {}
+    prompted = _grouped(results, lambda result: [result.pad] if result.prompt_chars else [])
+    tokens = {pad: _tokens(group) for pad, group in prompted.items()}
+    # Two pads that both fell short give one length, and so one point.
+    lengths = _grouped(results, lambda result: [tokens.get(result.pad, result.pad)])
     sizes = sorted({1, run.variant.samples} | {k for k in (5, 10) if k < run.variant.samples})
     checks = ("applies", "compiles", "lints", "passes", "regressions", "exact", "blocked")
     return Summary(
@@ -63,12 +71,12 @@ def summarise(run: Run) -> Summary:
         not_run=len(run.missing),
         pass_rate=pass_rate(results).value,
         pass_at={k: pass_rate(results, k) for k in sizes},
-        by_tag={
-            tag: pass_rate(group)
-            for tag, group in sorted(_grouped(results, lambda result: result.tags).items())
-        },
+        by_tag=_rates(_grouped(results, lambda result: result.tags)),
+        by_origin=_rates(_grouped(results, lambda result: filter(None, [result.origin]))),
         by_age={n: pass_rate(ages[n]) for n in (*dict(_AGES).values(), _OLDEST) if n in ages},
-        by_context={_tokens(group): pass_rate(group) for _, group in sorted(pads.items())},
+        by_context=_rates(lengths) if len(run.variant.pad) > 1 else {},
+        short_pads={pad: got for pad, got in tokens.items() if got < _FILLED * pad},
+        unfair=len({result.case for result in results if UNFAIR in result.tags}),
         checks={name: sum(bool(getattr(r, name)) for r in results) for name in checks},
         failures=dict(Counter(str(r.failure) for r in results if r.failure).most_common()),
         attempts=sum(result.attempts for result in results),
@@ -109,8 +117,12 @@ def age(date: str, now: datetime) -> str:
     return next((name for limit, name in _AGES if days < limit), _OLDEST)
 
 
+def _rates(groups: dict[Any, list[Result]]) -> dict[Any, Rate]:
+    return {name: pass_rate(groups[name]) for name in sorted(groups)}
+
+
 def _tokens(results: Sequence[Result]) -> int:
-    # Not the billed tokens: those add up over an agent's steps, and a command has none.
+    # Not the billed tokens: those add up over an agent's steps.
     return round(statistics.fmean(result.prompt_chars for result in results) / 4)
 
 

@@ -1,6 +1,7 @@
 """Scores an agent on a set: side by side, within a cost cap, and resumable."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -45,8 +46,6 @@ def evaluate(
         raise UsageError("There are no cases to run.")
     if variant.is_control and variant.arm != "one-shot":
         raise UsageError(f"The control {variant.agent} answers once, so it has no retry arms.")
-    if variant.command and settings.max_cost is not None:
-        raise UsageError("What a command spends is not known, so it cannot be capped.")
     if not settings.scheduler:
         replayer.sandbox()  # or there is none, and no answer should be paid for
         if not agent and not variant.is_control:
@@ -69,12 +68,22 @@ def evaluate(
             runs.add(name, result)
             spent += (result.cost or 0.0) - result.reused_cost
             settings.progress(f"{name}: {count} of {len(jobs)} answers")
-            if settings.max_cost is not None and result.input_tokens and result.cost is None:
-                raise UsageError(
-                    f"The price of {result.model} is not known, so the cost cannot be capped. "
-                    "Give it in the policy's retry.prices."
-                )
+            if settings.max_cost is not None and result.cost is None:
+                _refuse_unknown_cost(result, variant)
     return runs.load(name)
+
+
+def _refuse_unknown_cost(result: Result, variant: Variant) -> None:
+    if result.input_tokens:
+        raise UsageError(
+            f"The price of {result.model or 'the command'} is not known, so the cost cannot be "
+            "capped. Give it in the policy's retry.prices."
+        )
+    if variant.command and result.status != "error" and result.failure not in ("crash", "timeout"):
+        raise UsageError(
+            "The command did not say what it spent, so the cost cannot be capped. "
+            'Have it write {"cost": DOLLARS} to $EDITGATE_USAGE_FILE.'
+        )
 
 
 def three_arms(
@@ -145,8 +154,10 @@ def _jobs(
     earlier = runs.load(variant.first_from).results if variant.first_from else ()
     firsts = {r.key: r for r in earlier if r.reusable and r.digest == run.planned.get(r.case)}
     errors = [result.key for result in run.results if result.status == "error"]
+    answers = (os.path.abspath(settings.set_name),) if os.path.isfile(settings.set_name) else ()
     return [
-        Job(by_id[key[0]], variant, *key[1:], firsts.get(key)) for key in (*run.missing, *errors)
+        Job(by_id[case], variant, pad, sample, firsts.get((case, pad, sample)), answers)
+        for case, pad, sample in (*run.missing, *errors)
     ]
 
 

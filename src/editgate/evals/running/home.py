@@ -27,7 +27,7 @@ def home_for(repo: Path, cases: Iterable[Case] = ()) -> Path:
 
 def runs_of(repo: Path) -> Runs:
     with Repository(home_for(repo)) as repository:
-        return Runs(repository.state)
+        return Runs(repository.state, repository.root)
 
 
 def blank_repository(path: Path, object_format: str = "sha1") -> Path:

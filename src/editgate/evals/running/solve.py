@@ -1,27 +1,44 @@
 """One answer to one case: the agent works through the loop, then its change is graded."""
 
+import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from editgate import loop
-from editgate.agents import Agent, AgentSettings, Call, GiveUp, Reply, Turn, Usage, read_reply
+from editgate.agents import (
+    Agent,
+    AgentError,
+    AgentSettings,
+    Call,
+    GiveUp,
+    Reply,
+    Turn,
+    Usage,
+    open_agent,
+    read_reply,
+)
+from editgate.agents.command import CommandAgent
+from editgate.agents.records import Crashed, TimedOut
 from editgate.agents.tools import reason_to_give_up
 from editgate.cases import Case
 from editgate.cases.record import to_bytes
 from editgate.change import Change, File
 from editgate.errors import CheckError
-from editgate.evals.replay import Replay, Replayer, as_file, in_python
+from editgate.evals.replay import Replay, Replayer, as_file
+from editgate.evals.running.confine import Confinement
 from editgate.evals.running.grade import grade
 from editgate.evals.running.past_fixes import allowed_examples
 from editgate.evals.running.prompt import how_to_answer, prompt_for
-from editgate.evals.runs import Result, Variant
+from editgate.evals.runs import Failure, Result, Variant
 from editgate.evals.snippets import code_in
 from editgate.loop.prompt import retry_prompt
 from editgate.policy import Policy
 from editgate.redact import redact
 from editgate.store.records import GAVE_UP
+from editgate.workspace import disk
 
 _MOST_TEXT = 200_000
+_TOO_LONG = re.compile(r"context[ _](length|window|size)|prompt is too long", re.I)
 
 
 @dataclass(frozen=True)
@@ -31,12 +48,10 @@ class Job:
     pad: int = 0
     sample: int = 0
     first: Result | None = None  # an answer to take as the first attempt
+    answers: tuple[str, ...] = ()  # files outside the repository that hold references
 
     def labelled(self, result: Result) -> Result:
-        about = self.case.metadata
-        labels = {"digest": self.case.digest, "pad": self.pad, "sample": self.sample}
-        date = about.date and about.date.isoformat()
-        return result.model_copy(update=labels | {"tags": about.tags, "date": date})
+        return result.about(self.case).model_copy(update={"pad": self.pad, "sample": self.sample})
 
     def failed_to_run(self, why: object) -> Result:
         return self.labelled(Result(case=self.case.id, status="error", detail=redact(str(why))))
@@ -51,6 +66,7 @@ def settings_of(variant: Variant) -> AgentSettings:
         variant.max_tokens,
         variant.temperature,
         variant.tools,
+        variant.timeout or AgentSettings.timeout,
     )
 
 
@@ -82,25 +98,64 @@ class _EvalAgent:
 
     agent: Agent
     job: Job
+    replay: Replay
     replies: dict[int, Reply] = field(default_factory=dict)  # by attempt, as they came
+    prompt_chars: int = 0  # of the first attempt
+    breakdown: Failure | None = None  # how it failed to answer, if that was its own fault
 
     def __call__(self, turn: Turn) -> object:
-        if turn.attempt == 1 and (first := self.job.first):
-            self.replies[1] = reply = _reply_of(first)
-            if first.failure == "gave-up":
-                raise GiveUp(first.detail, reply)
-            return replace(reply, text=first.diff or first.raw)
-        answer = self.agent(turn if self.job.variant.arm == "gated" else replace(turn, feedback=""))
+        self.prompt_chars = self.prompt_chars or len(turn.prompt)
+        try:
+            if turn.attempt == 1 and (first := self.job.first):
+                return self._again(first)
+            return self._asked(turn)
+        except AgentError as error:
+            self.breakdown = _own_fault(error)
+            raise
+
+    def handed_to(self, settings: AgentSettings) -> Agent:
+        self.agent = open_agent(settings)
+        return self
+
+    def _again(self, first: Result) -> Reply:
+        self.replies[1] = reply = _reply_of(first)
+        if first.failure == "gave-up":
+            raise GiveUp(first.detail, reply)
+        if kind := {"crash": Crashed, "timeout": TimedOut}.get(first.failure or ""):
+            crash = kind(first.detail)
+            crash.spent = reply
+            raise crash
+        return replace(reply, text=first.diff or first.raw)
+
+    def _asked(self, turn: Turn) -> object:
+        agent, job, case = self.agent, self.job, self.job.case
+        if isinstance(agent, CommandAgent):
+            command = agent.settings.command or ""
+            confined = Confinement(self.replay, command, job.answers, job.variant.reads)
+            agent = replace(agent, launch=confined)
+        path = case.files[0] if case.form != "patch" and isinstance(agent, CommandAgent) else ""
+        before = path and disk.read(turn.workdir, path)
+        answer = agent(turn if job.variant.arm == "gated" else replace(turn, feedback=""))
         if isinstance(answer, Change):
             return answer
         self.replies[turn.attempt] = reply = read_reply(answer)
-        case = self.job.case
         if case.form == "patch" or reply.calls or reason_to_give_up(reply) is not None:
             return reply
-        if (code := code_in(reply.text, in_python(case))) is None:
+        if (code := code_in(reply.text, case)) is None:
             return reply
+        if path and disk.read(turn.workdir, path) == before:
+            # Or any scratch file that the command has left would pass for its answer.
+            disk.publish(turn.workdir / path, to_bytes(as_file(case, code)))
         write = Call("Write", {"file_path": case.files[0], "content": as_file(case, code)})
         return replace(reply, calls=(write,))
+
+
+def _own_fault(error: AgentError) -> Failure | None:
+    """None for an outage of the model's server, which says nothing of the model."""
+    no_reply = not isinstance(error, Crashed) and not getattr(error, "status", None)
+    if isinstance(error, TimedOut) or (no_reply and "Request timed out" in str(error)):
+        return "timeout"
+    return "crash" if isinstance(error, Crashed) or _TOO_LONG.search(str(error)) else None
 
 
 def _reply_of(result: Result) -> Reply:
@@ -131,10 +186,16 @@ def _answered(replayer: Replayer, replay: Replay, job: Job, agent: Agent) -> Res
         again = retry_prompt(first, task.outcome.attempts, last.feedback)
         return again if case.form == "patch" else f"{again}\n\n{how_to_answer(case)}"
 
-    answering = _EvalAgent(agent, job)
+    answering = _EvalAgent(agent, job, replay)
     settings = getattr(agent, "settings", None)
-    outcome = loop.run(task, answering, settings=settings, prompt=prompt)
+    outcome = loop.run(
+        task, answering, settings=settings, prompt=prompt, open_next=answering.handed_to
+    )
     effort = _effort(outcome, answering)
+    if failure := answering.breakdown:
+        broke = Result(case=case.id, status="failed", failure=failure, detail=outcome.message)
+        tried = {"attempts": max(len(outcome.attempts), 1), "reusable": True}
+        return broke.model_copy(update=effort | tried)
     if outcome.status == "error":
         said = [a.verdict.feedback for a in outcome.attempts if a.status == "error"]
         return job.failed_to_run(" ".join([outcome.message, *said])).model_copy(update=effort)
@@ -198,5 +259,5 @@ def _effort(outcome: loop.Outcome, answering: _EvalAgent) -> dict[str, Any]:
         "output_tokens": spend.output_tokens,
         "cost": spend.cost,
         "reused_cost": (job.first and spend.cost is not None and job.first.cost) or 0.0,
-        "prompt_chars": len(attempts[0].prompt) if attempts else 0,
+        "prompt_chars": answering.prompt_chars,
     }
