@@ -13,6 +13,7 @@ def _no_outside_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("EDITGATE_SANDBOX", "process")  # for a machine on which no sandbox works
+        patch.setenv("EDITGATE_WARM", "off")  # or hooks would leave processes behind
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         for name in list(os.environ):

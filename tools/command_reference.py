@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from editgate.cli import main
+from editgate.cli.group import editgate
 
 PAGE = "docs/commands.md"
 _OPENING = """\
@@ -30,7 +30,7 @@ on the log.
 def contexts(ctx: click.Context | None = None) -> Iterator[click.Context]:
     """One for every command, at any level."""
     ctx = ctx or click.Context(
-        main, info_name="editgate", terminal_width=96, **main.context_settings
+        editgate, info_name="editgate", terminal_width=96, **editgate.context_settings
     )
     if isinstance(group := ctx.command, click.Group):
         for name in group.list_commands(ctx):

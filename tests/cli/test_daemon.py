@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from support.gate import BAD, GOOD
 from support.repos import cli, cli_argv
 
 from editgate.cli import client
+from editgate.cli.launch import stop_daemon
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +20,7 @@ LOADED = """
 import sys
 from editgate.cli import main
 try:
-    main(sys.argv[1:])
+    main()
 finally:
     print(*sys.modules, file=sys.stderr)
 """
@@ -121,3 +123,39 @@ def _name(process):
         return process.name()
     except psutil.NoSuchProcess:
         return ""
+
+
+def started_by(repo, monkeypatch, *events):
+    """The warm processes that are there after a hook has had these events."""
+    monkeypatch.delenv("EDITGATE_WARM")
+    for event in events:
+        assert cli("hook", "--repo", repo, stdin=json.dumps(event)).exit_code == 0
+    return daemons()
+
+
+PROMPT = {"hook_event_name": "UserPromptSubmit", "prompt": "Go on"}
+COMMAND = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "make"}}
+
+
+def test_hooks_start_one_which_ends_with_its_repository(repo, monkeypatch):
+    (process,) = started_by(repo, monkeypatch, COMMAND, COMMAND, PROMPT)
+    try:
+        while not (runners := [p for p in process.children() if _name(p) not in ("git", "")]):
+            assert not psutil.wait_procs([process], 0.1)[0]
+        assert runners[0].nice() > process.nice() or sys.platform != "linux"
+        assert client.ask(repo, "hook", PROMPT) == {}
+        shutil.rmtree(repo, ignore_errors=True)
+        process.wait(30)
+    finally:
+        stop_daemon(repo)
+
+
+def test_one_that_is_only_just_starting_can_be_stopped(repo, monkeypatch):
+    (process,) = started_by(repo, monkeypatch, PROMPT)
+    assert "Stopped" in cli("warm", "--stop", "--repo", repo).stdout
+    process.wait(20)
+
+
+def test_a_policy_can_keep_hooks_from_starting_it(make_repo, monkeypatch):
+    repo = make_repo({"editgate.yaml": "hooks: {warm: false}\n"})
+    assert started_by(repo, monkeypatch, COMMAND, PROMPT) == []

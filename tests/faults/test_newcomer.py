@@ -10,15 +10,17 @@ import pytest
 from support.gate import BAD, GOOD
 from support.repos import cli, cli_argv, commit, need
 
-from editgate.cli import main
+from editgate.cli.group import editgate
 
 pytestmark = pytest.mark.slow
 
 
 def test_no_list_of_commands_is_cut_short():
-    context = click.Context(main)
-    names = main.list_commands(context)
-    groups = [[name] for name in names if isinstance(main.get_command(context, name), click.Group)]
+    context = click.Context(editgate)
+    names = editgate.list_commands(context)
+    groups = [
+        [name] for name in names if isinstance(editgate.get_command(context, name), click.Group)
+    ]
     assert groups
     for group in [[], *groups]:
         assert "..." not in cli(*group, "--help").stdout.split("Commands:")[1], group

@@ -12,6 +12,7 @@ from editgate.hooks.handler import handle
 pytestmark = pytest.mark.slow
 
 POLICY = "checks: [{use: python-compile}]\ndepth: {finish: static}\nretry: {attempts: 2}\n"
+REVIEWED = "criteria: [{forbid: sensitive, severity: review}]\nescalate: [{person: {}}]\n"
 # Far enough apart for git to merge a change to one with a change to the other.
 SHARED = "agent = 0\n" + "".join(f"line_{n} = {n}\n" for n in range(8)) + "user = 0\n"
 
@@ -157,6 +158,7 @@ class User:
     def __init__(self, day, chance, story):
         self.day, self.chance, self.story = day, chance, story
         self.line, self.files, self.took_the_blame = "user = 0", {}, False
+        self.approvals = 0
 
     def type(self):
         self.line = f"user = {len(self.story)}"
@@ -165,7 +167,7 @@ class User:
 
     def act(self):
         day = self.day
-        act = self.chance.choice(["type", "type", "file", "commit", "stash", "undo", "redo", "no"])
+        act = self.chance.choice(["type", "type", "file", "commit", "stash", "undo", "redo"])
         self.story.append(act)
         if act == "type":
             self.type()
@@ -182,8 +184,16 @@ class User:
             git(day.root, "stash", "pop")
         elif act in ("undo", "redo"):
             day.run("undo", *["--redo"] * (act == "redo"))
-        elif act == "no" and (waiting := day.json("status")["reviews"]):
-            day.run("review", "reject", waiting[0]["id"])
+
+    def review(self):
+        """Perhaps much later than it was asked for, and after any amount of other work."""
+        day = self.day
+        for waiting in day.json("status")["reviews"][:1]:
+            self.story.append(word := self.chance.choice(["approve", "approve", "reject"]))
+            broken = "+" in day.read("shared.py")
+            if day.run("review", word, waiting["id"]).exit_code == 0 and word == "approve":
+                self.approvals += 1
+                self.took_the_blame |= broken or "+" in day.read("shared.py")
 
     def has_lost_nothing(self):
         lines = self.day.read("shared.py").splitlines()[1:]
@@ -192,14 +202,15 @@ class User:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(24, 30))
+@pytest.mark.parametrize("seed", range(24))
 def test_any_day_keeps_the_users_bytes_and_accepts_no_broken_work(day, seed):
+    commit(day.root, {"editgate.yaml": POLICY + REVIEWED})
     chance, story = random.Random(seed), []
     user = User(day, chance, story)
     for _ in range(8):
         day.prompt()
         for _ in range(chance.randrange(3)):
-            line = f"agent = {len(story) + 1}" + chance.choice(["", "", " +"])
+            line = f"agent = {len(story) + 1}" + chance.choice(["", " +", "  # sensitive"])
             by_shell, content = chance.random() < 0.5, day.with_line(0, line)
             story.append(f"{line} by {'shell' if by_shell else 'edit'}")
             if by_shell:
@@ -218,4 +229,7 @@ def test_any_day_keeps_the_users_bytes_and_accepts_no_broken_work(day, seed):
                 assert "mine_" not in str(answer), "; ".join(story)
         for _ in range(chance.randrange(3)):
             user.act()
+        if chance.random() < 0.7:
+            user.review()
         assert user.has_lost_nothing(), "; ".join(story)
+    assert user.approvals, "This seed tries no approval."

@@ -165,27 +165,31 @@ def test_the_command(repo, tmp_path):
 
 
 def light_hook(repo, tool, given):
-    """The output of a hook in a process of its own, which must have loaded nothing heavy."""
+    """The output of a hook in a process of its own, which must have loaded nothing heavy.
+
+    Also whether it had to work the answer out for itself.
+    """
     event = {"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": given}
     argv = [sys.executable, "-X", "importtime", "-m", "editgate", "hook"]
     done = subprocess.run(argv, input=json.dumps(event), cwd=repo, capture_output=True, text=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert done.returncode == 0 and "editgate.hooks.events" in loaded
+    assert done.returncode == 0 and "editgate.cli.wire" in loaded
     heavy = "pydantic ruamel sqlalchemy alembic structlog rich anthropic openai docker git mcp"
     assert loaded.isdisjoint([*heavy.split(), "editgate.gate", "editgate.edits.reply"])
-    return done.stdout
+    return done.stdout, "click" in loaded
 
 
 def test_a_call_that_is_no_edit_loads_nothing_heavy(repo):
     write(repo, {"editgate.yaml": "tools: [{name: save, path: to, content: text}]"})
-    assert light_hook(repo, "Bash", {"command": "ls"}) == ""
+    assert light_hook(repo, "Bash", {"command": "ls"}) == ("", True)
 
 
 def test_an_edit_goes_to_the_warm_process(make_repo):
     repo = make_repo({"app.py": "x = 1\n"})
     assert cli("warm", "--repo", repo).exit_code == 0
     try:
-        answer = light_hook(repo, "Write", {"file_path": "app.py", "content": "(\n"})
+        answer, alone = light_hook(repo, "Write", {"file_path": "app.py", "content": "(\n"})
+        assert light_hook(repo, "Bash", {"command": "make"}) == ("", False) and not alone
     finally:
         cli("warm", "--stop", "--repo", repo)
     assert "app.py" in denial(json.loads(answer))

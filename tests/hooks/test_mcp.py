@@ -4,22 +4,29 @@ import sys
 import pytest
 from support.repos import PROJECT, cli_argv, replace
 
+from editgate.cli.launch import stop_daemon
+
 pytestmark = pytest.mark.slow
 
 
-def test_the_sdks_client_checks_an_edit_over_stdio(repo):
+@pytest.mark.parametrize("warm", ["on", "off"])
+def test_the_sdks_client_checks_an_edit_over_stdio(repo, warm):
     from mcp import Client, StdioServerParameters
 
     program, *args = cli_argv("mcp", "--repo", repo, "--python", sys.executable)
 
     async def talk():
-        async with Client(StdioServerParameters(command=program, args=args)) as client:
+        server = StdioServerParameters(command=program, args=args, env={"EDITGATE_WARM": warm})
+        async with Client(server) as client:
             tools = (await client.list_tools()).tools
             wrong = await client.call_tool("check", {"edit": replace("stats.py", " / ", " * ")})
             clean = await client.call_tool("check", {"depth": "static"})
             return tools, wrong, clean, await client.call_tool("check", {"base": "nowhere"})
 
-    (tool,), wrong, clean, misuse = asyncio.run(talk())
+    try:
+        (tool,), wrong, clean, misuse = asyncio.run(talk())
+    finally:
+        assert stop_daemon(repo) == (warm == "on")
     assert tool.name == "check" and tool.annotations.read_only_hint
     assert wrong.structured_content["status"] == "rejected" and not wrong.is_error
     assert "test_mean" in wrong.content[0].text

@@ -7,7 +7,7 @@ from pathlib import Path
 import command_reference as reference
 import pytest
 
-from editgate.cli import COMMANDS
+from editgate.cli.group import COMMANDS
 from editgate.policy.load import parse_policy
 
 pytestmark = pytest.mark.slow

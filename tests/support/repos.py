@@ -74,9 +74,9 @@ def cli(*args, stdin=None):
     """Run the command line in this process; the result has exit_code, stdout and stderr."""
     from click.testing import CliRunner
 
-    from editgate.cli import main
+    from editgate.cli.group import editgate
 
-    return CliRunner().invoke(main, [str(arg) for arg in args], stdin, catch_exceptions=False)
+    return CliRunner().invoke(editgate, [str(arg) for arg in args], stdin, catch_exceptions=False)
 
 
 def cli_argv(*args):

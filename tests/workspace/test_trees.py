@@ -81,12 +81,19 @@ def test_a_copy_is_exact_whatever_ran_in_it(make_repo, tmp_path, watch):
 
 
 def test_a_watched_snapshot_misses_no_change(make_repo):
-    root = make_repo({"a/b/c.txt": "0\n", ".gitignore": "skip/\n"})
+    root = make_repo({"a/b/c.txt": "0\n", ".gitignore": "skip/\n*.out\n"})
     with Repository(root) as repo:
         steps = [
             lambda: write(root, {"a/b/c.txt": "1\n"}),
             lambda: write(root, {"x/y/z.txt": "1\n"}),
             lambda: write(root, {"x/y/z.txt": "2\n"}),
+            lambda: write(root, {"x/y/new.txt": "1\n", "x/y/.env": "", "x/y/no.out": ""}),
+            lambda: write(root, {"x/y/other.txt": "1\n"}),
+            lambda: write(root, {"x/y/other.txt": "2\n", "x/y/second.out": ""}),
+            lambda: (write(root, {"a/b/draft": "5\n"}), (root / "a/b/draft").rename(root / "a/c")),
+            lambda: write(root, {"x/y/other.txt": "3\n", "x/y/no.out": None}),
+            lambda: write(root, {"x/y/other.txt": "4\n", "skip/s.txt": "0\n"}),
+            lambda: write(root, {"x/y/other.txt": "5\n", "skip/t.txt": "0\n"}),
             lambda: (root / "x").rename(root / "w"),
             lambda: write(root, {"w/y/z.txt": "3\n"}),
             lambda: (root / "w/y/z.txt").chmod(0o755),
@@ -96,9 +103,11 @@ def test_a_watched_snapshot_misses_no_change(make_repo):
         ]
         for step in steps:
             assert repo.snapshot().id == repo.snapshot().id == (before := repo.snapshot().id)
+            repo.carried()
             step()
             with Repository(root) as fresh:
                 assert before != repo.snapshot().id == fresh.snapshot().id
+                assert repo.carried() == fresh.carried() and repo.outside() == fresh.outside()
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
+from editgate.cli.launch import stop_daemon
 from editgate.cli.options import json_option, repo_option
 from editgate.cli.output import print_result
-from editgate.cli.warm import stop_daemon
 
 
 @click.command("clean")

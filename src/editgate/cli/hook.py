@@ -4,16 +4,19 @@ import json
 import os
 import shlex
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
+from editgate.cli.client import ask
 from editgate.cli.options import gate_options, pass_down, repo_option
 from editgate.cli.output import say
 from editgate.edits import MAX_EDIT_BYTES
 from editgate.errors import EditgateError, UsageError
-from editgate.hooks.events import Event, Json
+from editgate.hooks.events import Event, Json, policy_text
 from editgate.hooks.places import concerned
 
 _MAX_EVENT_BYTES = 2 * MAX_EDIT_BYTES
@@ -38,20 +41,30 @@ def command(ctx: click.Context, /, repo: Path, commands: bool, **options: Any) -
 
     With no command, this is the hook: it reads an agent's event on stdin and prints the answer.
     """
-    named = ctx.get_parameter_source("repo") is not click.core.ParameterSource.DEFAULT
     if ctx.invoked_subcommand:
         pass_down(ctx)
         return
-    event = _read_event()
-    if commands:
-        event = Event(event.data | {"tells_of_commands": True})
-    # The warm process stands in another folder.
-    event = Event(event.data | {"cwd": os.path.abspath(event.cwd or (repo if named else "."))})
-    roots, prompt = ([repo.absolute()], event.prompt) if named else concerned(event)
-    event = Event(event.data | {"prompt": prompt})
-    answers = [_answer(event, root, options) for root in roots] if event.kind else []
-    if answer := _joined(answers) or event.allow():
+    if sys.stdin.isatty():
+        raise UsageError("An agent calls this. To set one up, run `editgate hook install AGENT`.")
+    data = (ctx.obj or b"") + sys.stdin.buffer.read(_MAX_EVENT_BYTES + 1)
+    event, roots = read_call(ctx, data, os.getcwd(), os.environ)
+    if answer := _joined([_answer(event, root, options) for root in roots]) or event.allow():
         click.echo(json.dumps(answer))
+
+
+def read_call(
+    ctx: click.Context, data: bytes, folder: str, environment: Mapping[str, str]
+) -> tuple[Event, list[Path]]:
+    """The event of a hook that was started in `folder`, and the working trees that it is for."""
+    event, repo = _parsed(data), Path(folder, ctx.params["repo"])
+    if ctx.params["commands"]:
+        event = Event(event.data | {"tells_of_commands": True})
+    event = Event(event.data | {"cwd": os.path.abspath(Path(folder, event.cwd or repo))})
+    named = ctx.get_parameter_source("repo") is not click.core.ParameterSource.DEFAULT
+    roots, prompt = ([repo], event.prompt) if named else concerned(event, environment)
+    policy = ctx.params["policy"]
+    roots = [root for root in roots if event.runs_a_command or event.may_matter(root, policy)]
+    return Event(event.data | {"prompt": prompt}), roots
 
 
 def _joined(answers: list[Json]) -> Json:
@@ -61,10 +74,7 @@ def _joined(answers: list[Json]) -> Json:
     return refusal or ({"systemMessage": notices} if notices else {})
 
 
-def _read_event() -> Event:
-    if sys.stdin.isatty():
-        raise UsageError("An agent calls this. To set one up, run `editgate hook install AGENT`.")
-    data = sys.stdin.buffer.read(_MAX_EVENT_BYTES + 1)
+def _parsed(data: bytes) -> Event:
     if len(data) > _MAX_EVENT_BYTES:
         raise UsageError(f"The hook's event is over the limit of {_MAX_EVENT_BYTES >> 20} MiB.")
     try:
@@ -77,25 +87,30 @@ def _read_event() -> Event:
 
 
 def _answer(event: Event, root: Path, options: dict[str, Any]) -> Json:
-    if not ((judged := event.may_matter(root, options["policy"])) or event.runs_a_command):
-        return {}
-    from editgate.cli.client import ask
-
+    judged = event.may_matter(root, options["policy"])
     try:
         if (answer := ask(root, "hook", event.data, options)) is not None:
             return answer
+        from editgate.cli.launch import start_unasked
+
         if not judged:
             from editgate.hooks.watching import watch
             from editgate.workspace import Repository
 
             with Repository(root) as repository:
                 watch(repository, event)
+                if b"warm" not in policy_text(root, options["policy"]):  # else a check decides
+                    start_unasked(repository, options)
             return {}
         from editgate.gate import Gate
         from editgate.hooks.handler import handle
 
         with Gate(root, **options) as gate:
-            return handle(gate, event.data)
+            answer = handle(gate, event.data)
+            with suppress(EditgateError, OSError):  # the answer has said so
+                if gate.policy.hooks.warm:
+                    start_unasked(gate.repo, options)
+            return answer
     except (EditgateError, OSError) as error:
         # Before its first commit a repository has no base, and no policy to ask for a block.
         return event.failure(str(error), lenient=not judged or "has no commits" in str(error))

@@ -18,6 +18,12 @@ _POLICY_FILE = "editgate.yaml"  # the policy's own module needs pydantic
 _LONGEST_PROMPT = 20_000
 
 
+def policy_text(repo: Path, given: Path | None) -> bytes:
+    """To search for a word, which is far quicker than loading the policy."""
+    paths = [given] if given else [folder / _POLICY_FILE for folder in (repo, *repo.parents)]
+    return next((path.read_bytes().replace(b"\0", b"") for path in paths if path.is_file()), b"")
+
+
 class Event:
     def __init__(self, data: Json) -> None:
         self.data = data
@@ -48,16 +54,14 @@ class Event:
         return self.kind in ("tool", "done") and may_write(self.tool, self.input)
 
     def may_matter(self, repo: Path, policy: Path | None) -> bool:
-        """False only when there is surely nothing to judge. The policy is searched, not parsed."""
+        """False only when there is surely nothing to judge."""
         if self.kind != "tool":
             return self.kind in ("prompt", "stop")
         if self.edits:
             return True
-        for path in [policy] if policy else [p / _POLICY_FILE for p in (repo, *repo.parents)]:
-            if path.is_file():
-                words = path.read_bytes().replace(b"\0", b"").partition(b"tools")[2]
-                return bool(self.tool) and self.tool.encode() in words
-        return False
+        return bool(self.tool) and (
+            self.tool.encode() in policy_text(repo, policy).partition(b"tools")[2]
+        )
 
     def allow(self, notice: str = "") -> Json:
         """Never an approval: the agent's own permissions still decide. `notice` is for the user."""

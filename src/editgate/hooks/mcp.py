@@ -2,7 +2,8 @@
 
 import asyncio
 import threading
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -12,7 +13,6 @@ from pydantic import Field
 from editgate import __version__
 from editgate.depths import Depth
 from editgate.errors import EditgateError
-from editgate.gate import Gate
 
 _Edit = Annotated[
     str | None,
@@ -32,7 +32,8 @@ _Base = Annotated[str | None, Field(description="A git revision to compare with.
 _MustPass = Annotated[tuple[str, ...], Field(description="Ids of tests that have to pass.")]
 
 
-def server_for(gate: Gate) -> MCPServer:
+def server_for(judge: Callable[..., dict[str, Any]]) -> MCPServer:
+    """`judge` takes the arguments of `Gate.check`, and gives the verdict's JSON."""
     server = MCPServer(
         "editgate",
         instructions="Call `check` before you say that a change to this repository is done.",
@@ -51,16 +52,16 @@ def server_for(gate: Gate) -> MCPServer:
         cancel = threading.Event()
         try:
             verdict = await asyncio.to_thread(
-                gate.check, edit, base=base, depth=depth, must_pass=must_pass, cancel=cancel
+                judge, edit, base=base, depth=depth, must_pass=must_pass, cancel=cancel
             )
         except EditgateError as error:
             raise ToolError(str(error)) from None
         finally:
             cancel.set()  # stops the tests if the client has given up
         return CallToolResult(
-            content=[TextContent(type="text", text=f"{verdict.status}\n{verdict.feedback}")],
-            structured_content=verdict.to_json(),
-            is_error=verdict.status == "error",
+            content=[TextContent(type="text", text=f"{verdict['status']}\n{verdict['feedback']}")],
+            structured_content=verdict,
+            is_error=verdict["status"] == "error",
         )
 
     return server

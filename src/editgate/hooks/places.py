@@ -5,7 +5,7 @@ import json
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,10 +17,10 @@ _KEPT_SECONDS = 30 * 86400
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path")
 
 
-def concerned(event: Event) -> tuple[list[Path], str]:
+def concerned(event: Event, environment: Mapping[str, str]) -> tuple[list[Path], str]:
     """The working trees that have to hear of an event, and what the user asked for last."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "editgate/sessions")
-    starts = [*event.roots, os.environ.get("CLAUDE_PROJECT_DIR"), event.cwd or "."]
+    cache = Path(environment.get("XDG_CACHE_HOME") or Path.home() / ".cache", "editgate/sessions")
+    starts = [*event.roots, environment.get("CLAUDE_PROJECT_DIR"), event.cwd or "."]
     homes = [*filter(None, (root_of(Path(start)) for start in starts if start))]
     name = hashlib.sha256(ascii((event.session, str(homes[:1]))).encode()).hexdigest()[:32]
     file, known = cache / name, {"roots": [], "prompt": ""}

@@ -49,6 +49,8 @@ class HookSettings(Section):
     """The most times that one task's agent is sent back to work when it wants to stop."""
     deadline: Annotated[Duration, Field(le=LONGEST_DEADLINE)] = 540
     """The longest that a hook may check, up to 1h. Past it, the check counts as an error."""
+    warm: bool = True
+    """Start the warm process in the background at a hook's first event, and with the MCP server."""
 
 
 class Learn(Section):

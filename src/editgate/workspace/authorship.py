@@ -11,7 +11,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock
@@ -25,6 +25,7 @@ from editgate.workspace.repository import Repository
 from editgate.workspace.tree import Tree
 
 _KEPT_SECONDS = 30 * 86400
+_ACTIVE_SECONDS = 900
 _POLICY_FILE = "editgate.yaml"
 _MAKES_A_COMMIT = r"commit(?! \(merge\))|cherry-pick|revert|am\b"  # as the reflog says it
 _MOST_STEPS = 200
@@ -66,20 +67,23 @@ class Ledger:
         path = _folder(repo) / f"{_digest(session.encode(errors='replace'))}.json"
         with FileLock(repo.own_state / "sessions.lock", timeout=120):
             record = _load(repo, path)
+            stored = record and json.dumps(vars(record))
             ledger = cls(repo, record or cls._begun(repo, session))
             yield ledger
-            ledger.record.at = time.time()
-            disk.publish(path, json.dumps(asdict(ledger.record)).encode())
+            if json.dumps(vars(ledger.record)) != stored:
+                ledger.record.at = time.time()
+                disk.publish(path, json.dumps(vars(ledger.record)).encode())
 
     @staticmethod
     def _begun(repo: Repository, session: str) -> Record:
         """A policy that another conversation's agent wrote does not come into force this way."""
+        for path in _folder(repo).glob("*.json"):
+            if _written(path) < time.time() - _KEPT_SECONDS:
+                path.unlink(missing_ok=True)
         base = now = repo.snapshot()
         policy = now.read(_POLICY_FILE)
-        for other in records(repo):
-            if _stamp(_POLICY_FILE, policy) in other.own and policy != _committed(
-                repo, _POLICY_FILE
-            ):
+        for other in records(repo) if policy != _committed(repo, _POLICY_FILE) else ():
+            if _stamp(_POLICY_FILE, policy) in other.own:
                 base = now.with_files({_POLICY_FILE: repo.tree(other.base).read(_POLICY_FILE)})
         return Record(session, base.id, now.id, repo.head())
 
@@ -132,12 +136,13 @@ class Ledger:
         """Account for all that has changed since the last time."""
         record, repo = self.record, self._repo
         now, head = now or repo.snapshot(), repo.head()
+        if (now.id, head) == (record.seen, record.head):
+            return now
+        changed = self.seen.differences(now)
         expected = self._with_edits(now)
         rest = repo.diff(expected, now)
-        others = (
-            [other for other in records(repo) if other.session != record.session] if rest else []
-        )
         if record.commands:
+            others = self._others(since=min(record.at, time.time() - _ACTIVE_SECONDS))
             self._take_commits(head, rest.paths)
             # One that has been silent since the command began may have written the same before.
             busy = (other for other in others if other.at >= record.at)
@@ -148,6 +153,7 @@ class Ledger:
             if unsure or any(other.commands and _active(other) for other in others):
                 record.unsure = sorted({*record.unsure, *ours})
         else:
+            others = self._others() if _POLICY_FILE in rest.paths else []
             theirs = {stamp for other in others for stamp in other.own}
             held = (f for f in rest if f.path == _POLICY_FILE and _stamp(f.path, f.after) in theirs)
             kept_out = list(held)
@@ -157,8 +163,11 @@ class Ledger:
             left = self.base.differences(now)
             self.settle(now, [path for path in left if now.read(path) == _committed(repo, path)])
         record.seen, record.head = now.id, head
-        self._tidy()
+        self._tidy(changed)
         return now
+
+    def _others(self, since: float = 0) -> list[Record]:
+        return [one for one in records(self._repo, since) if one.session != self.record.session]
 
     def _with_edits(self, now: Tree) -> Tree:
         """The tree as last seen, with the announced edits that have been written since."""
@@ -215,23 +224,31 @@ class Ledger:
                     self.record.mixed.append(file.path)
         self.record.base = base.with_files(moved).id
 
-    def _tidy(self) -> None:
+    def _tidy(self, changed: Iterable[str] = ()) -> None:
         record = self.record
         left = set(self.base.differences(self.seen))
         record.unsure, record.mixed = (
             [p for p in x if p in left] for x in (record.unsure, record.mixed)
         )
-        seen = self.seen
-        for path in left:
+        seen, noted = self.seen, {stamp.rpartition(" ")[0] for stamp in record.beneath}
+        for path in left - noted.difference(changed):
             record.beneath.setdefault(_stamp(path, seen.read(path)), record.base)
         if not left:
             record.failure = record.failed_on = ""
 
 
-def records(repo: Repository) -> list[Record]:
-    """Those of this working tree's conversations, newest first."""
-    found = (_load(repo, path) for path in _folder(repo).glob("*.json"))
+def records(repo: Repository, since: float = 0) -> list[Record]:
+    """Those of this working tree's conversations that have changed since then, newest first."""
+    paths = _folder(repo).glob("*.json")
+    # A file's time comes from a coarser clock.
+    found = (_load(repo, path) for path in paths if _written(path) > since - 2)
     return sorted(filter(None, found), key=lambda record: -record.at)
+
+
+def _written(path: Path) -> float:
+    with suppress(FileNotFoundError):  # `status` clears ledgers away without the lock
+        return path.stat().st_mtime
+    return 0
 
 
 def _load(repo: Repository, path: Path) -> Record | None:
@@ -254,7 +271,7 @@ def _claims(repo: Repository, other: Record) -> Iterator[str]:
 
 def _active(record: Record) -> bool:
     """A conversation that was killed leaves its commands running for ever."""
-    return record.at > time.time() - 900
+    return record.at > time.time() - _ACTIVE_SECONDS
 
 
 def _shows(edit: FileChange, was: File | None, now: File | None) -> bool:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import tempfile
 from pathlib import Path, PurePosixPath
 
 from editgate.change import EXECUTABLE, REGULAR, SYMLINK, File
@@ -53,9 +52,13 @@ def create(target: Path, file: File, *, durable: bool = False) -> None:
 def publish(target: Path, data: bytes, *, durable: bool = False) -> None:
     """Write one of editgate's own files so that a reader sees all of it or none."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix="tmp_") as folder:
-        create(Path(folder, "new"), File(data), durable=durable)
-        Path(folder, "new").replace(target)
+    draft = target.with_name(f"tmp_{os.urandom(8).hex()}")
+    try:
+        create(draft, File(data), durable=durable)
+        draft.replace(target)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
 
 
 def remove(target: Path) -> None:

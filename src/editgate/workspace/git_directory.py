@@ -45,7 +45,10 @@ class GitDirectory:
         self.conversions = Conversions(self.git, self.objects)
 
     def head(self) -> str:
-        return self.git.line("rev-parse", "HEAD")
+        try:
+            return self.objects.read("HEAD")[0]
+        except KeyError:
+            raise GitError("HEAD names no commit.") from None
 
     def branch(self) -> str:
         """Empty where HEAD is detached."""

@@ -19,6 +19,7 @@ from editgate.workspace.git import Git, GitError
 
 FOLDER = 0o40000
 SUBMODULE = 0o160000
+_KEPT_ROWS = 8192
 _KEPT_SECONDS = 30 * 86400
 
 
@@ -47,6 +48,8 @@ class Objects:
         """The id and content of whatever git calls `name`. Raises KeyError if there is none."""
         if "\n" in name:
             raise KeyError(name)
+        if own := self._own(name):
+            return own
         with self._lock:
             if self._reader is None or self._reader.poll() is not None:
                 self._reader = self._git.start("cat-file", "--batch")
@@ -63,6 +66,18 @@ class Objects:
                 raise
         raise KeyError(name)
 
+    def _own(self, name: str) -> tuple[str, bytes] | None:
+        """One that was written here, and is asked for by its id. Waking git takes far longer."""
+        if named := re.fullmatch(r"([0-9a-f]{40,64})(\^\{tree\})?", name):
+            with suppress(OSError, zlib.error), open(self._path(named[1]), "rb") as file:
+                header, _, data = zlib.decompress(file.read()).partition(b"\0")
+                if header.startswith(b"tree" if named[2] else b""):
+                    return named[1], data
+        return None
+
+    def _path(self, oid: str) -> str:
+        return f"{self._folder}/{oid[:2]}/{oid[2:]}"
+
     def content(self, oid: str) -> bytes:
         try:
             return self.read(oid)[1]
@@ -70,8 +85,7 @@ class Objects:
             raise MissingObject(f"The git object {oid} is missing.") from None
 
     def _listing(self, oid: str) -> Mapping[str, TreeEntry]:
-        rows = self._entry.findall(self.content(oid))
-        return {os.fsdecode(name): TreeEntry(int(mode, 8), raw.hex()) for mode, name, raw in rows}
+        return dict(map(_parsed, self._entry.findall(self.content(oid))))
 
     def find(self, tree: str, path: str) -> TreeEntry | None:
         entry: TreeEntry | None = TreeEntry(FOLDER, tree)
@@ -96,7 +110,7 @@ class Objects:
     def write(self, kind: bytes, data: bytes) -> str:
         raw = b"%s %d\0%s" % (kind, len(data), data)
         oid = self._hash(raw)
-        path = self._folder / oid[:2] / oid[2:]
+        path = Path(self._path(oid))
         try:
             os.utime(path)
         except FileNotFoundError:
@@ -123,12 +137,7 @@ class Objects:
             listing[name] = TreeEntry(FOLDER, oid)
             if oid == self._hash(b"tree 0\0"):
                 del listing[name]
-        rows = sorted(
-            (os.fsencode(name) + b"/" * (entry.mode == FOLDER), entry)
-            for name, entry in listing.items()
-        )
-        data = (b"%o %s\0%s" % (e.mode, n.rstrip(b"/"), bytes.fromhex(e.oid)) for n, e in rows)
-        return self.write(b"tree", b"".join(data))
+        return self.write(b"tree", b"".join(row for _, row in sorted(map(_row, listing.items()))))
 
     def prune(self) -> None:
         """Forget snapshots that nothing has used for a month. Looks at most once a day."""
@@ -145,6 +154,20 @@ class Objects:
         with self._lock:
             if self._reader:
                 self._stop()
+
+
+# One version of a folder has nearly all its rows in common with the last.
+@lru_cache(maxsize=_KEPT_ROWS)
+def _parsed(row: tuple[bytes, bytes, bytes]) -> tuple[str, TreeEntry]:
+    mode, name, oid = row
+    return os.fsdecode(name), TreeEntry(int(mode, 8), oid.hex())
+
+
+@lru_cache(maxsize=_KEPT_ROWS)
+def _row(item: tuple[str, TreeEntry]) -> tuple[bytes, bytes]:
+    """What git sorts an entry by, and how it writes it."""
+    name, (mode, oid) = os.fsencode(item[0]), item[1]
+    return name + b"/" * (mode == FOLDER), b"%o %s\0%s" % (mode, name, bytes.fromhex(oid))
 
 
 def _stop(reader: subprocess.Popen[bytes]) -> None:

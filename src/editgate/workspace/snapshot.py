@@ -10,7 +10,7 @@ from editgate.change import File
 from editgate.errors import UsageError
 from editgate.patterns import matches
 from editgate.workspace import disk
-from editgate.workspace.git import Git, split
+from editgate.workspace.git import Git, join, split
 from editgate.workspace.git_directory import GitDirectory
 from editgate.workspace.ignored import CACHES, CLUTTER, DOTENV, Ignored, is_environment
 from editgate.workspace.landing import STAGING
@@ -94,17 +94,42 @@ class Snapshots:
 
 
 def _amended(last: Snapshot, changes: set[str]) -> Snapshot | None:
-    """The next snapshot without asking git, if files that it has were edited and that is all."""
+    """The next snapshot without `git status`, if files were edited or added and that is all."""
     repo, ground = last.tree.repo, last.tree.ground
-    modes = {}
+    modes, new, outside = {}, [], set(last.outside)
     for path in changes:
-        entry, found = repo.objects.find(ground, path), disk.git_mode(repo.root / path)
-        if not entry or entry.mode != found or os.path.basename(path).startswith(".git"):
+        if "/.git" in f"/{path}":
             return None
-        modes[path] = entry.mode
+        entry, there = repo.objects.find(ground, path), disk.mode_at(repo.root / path)
+        if top := next((p for p in disk.parents(path) if p in outside), None):
+            if repo.objects.find(ground, top) or is_environment(repo.root / top):
+                return None  # a submodule, or a folder that may have changed its kind
+            last = replace(last, _sorted={})  # ignored, but copies carry it
+            continue
+        if not (entry or there or path in outside):
+            continue  # it came and went, as an editor's temporary file does
+        modes[path] = disk.git_mode(repo.root / path)
+        if not modes[path] or (entry and entry.mode != modes[path]):
+            return None
+        new += [] if entry else [path]
+    if new and not _plainly_untracked(last.tree, new):
+        return None
     if not modes:
         return last
     return replace(last, tree=Tree(repo, repo.objects.edit(ground, _store(repo, modes))))
+
+
+def _plainly_untracked(tree: Tree, paths: list[str]) -> bool:
+    """Whether new files lie in folders that the tree has, and nothing ignores or tracks them."""
+    repo, head = tree.repo, Tree.at(tree.repo, "HEAD")
+    for path in paths:
+        folder = os.path.dirname(path)
+        if matches(ALWAYS_IGNORED, path) or repo.objects.find(head.ground, path):
+            return False
+        if not tree.is_dir(folder) or is_environment(repo.root / folder):
+            return False
+    asked = join(f"./{path}" for path in paths)
+    return not repo.git("check-ignore", "--no-index", "-z", "--stdin", stdin=asked, ok=(0, 1))
 
 
 def _take(repo: GitDirectory) -> Snapshot:
