@@ -100,6 +100,10 @@ class Suite(Check, ABC):
         Raises `CheckError` if the tool is missing. A run that breaks off sets `problem`.
         """
 
+    def narrowed(self, tree: Tree, only: Sequence[str]) -> "Suite":
+        """This suite for a quicker run of `only`, which need not load the other test files."""
+        return self
+
     @abstractmethod
     def reproduce(self, test: str) -> str:
         """A shell command that runs this test."""

@@ -10,6 +10,7 @@ from editgate.checks.base import Check
 from editgate.checks.tool import Tool
 from editgate.checks.toolchain import Toolchain
 from editgate.languages.packages import Manifest, table
+from editgate.languages.shapes import Shape
 from editgate.languages.syntax import NEVER, Syntax
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
@@ -60,6 +61,7 @@ class Language:
     one_module_a_folder: bool = False  # so that a file uses its neighbours without an import
     # The packages that a file other than those manifests asks for.
     also_requires: Callable[[str, File], Iterable[str]] = lambda _path, _file: ()
+    shape: Shape | None = None
 
     def dependencies(self, path: str, file: File | None) -> Iterator[str]:
         for manifest in self.manifests:

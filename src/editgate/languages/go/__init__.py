@@ -3,6 +3,7 @@
 from editgate.checks.toolchain import Toolchain
 from editgate.languages.base import FileRoles, Language
 from editgate.languages.go.modules import GO_MOD, detect
+from editgate.languages.go.shape import GoShape
 from editgate.languages.go.syntax import GoSyntax
 from editgate.languages.go.testing import GoTest
 from editgate.languages.go.tools import TOOLS
@@ -31,4 +32,5 @@ LANGUAGE = Language(
     GoSyntax(),
     GoToolchain,
     one_module_a_folder=True,
+    shape=GoShape(),
 )

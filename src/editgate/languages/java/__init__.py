@@ -6,6 +6,7 @@ from typing import Any
 from editgate.change import File
 from editgate.languages.base import FileRoles, Language
 from editgate.languages.java.maven import POM, TOOLS, MavenToolchain, detect
+from editgate.languages.java.shape import JavaShape
 from editgate.languages.java.surefire import MavenTest
 from editgate.languages.java.syntax import JavaSyntax
 
@@ -47,4 +48,5 @@ LANGUAGE = Language(
     JavaRoles(),
     JavaSyntax(),
     MavenToolchain,
+    shape=JavaShape(),
 )

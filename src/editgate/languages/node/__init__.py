@@ -9,6 +9,7 @@ from editgate.languages.base import FileRoles, Language
 from editgate.languages.node import own_packages
 from editgate.languages.node.detection import detect
 from editgate.languages.node.references import JavaScriptReferences
+from editgate.languages.node.shape import NodeShape
 from editgate.languages.node.tools import PACKAGE_JSON, TOOLS, for_policy_command
 from editgate.languages.packages import upwards
 from editgate.languages.syntax import Syntax
@@ -83,4 +84,5 @@ LANGUAGE = Language(
     NodeSyntax(),
     NodeToolchain,
     for_policy_command,
+    shape=NodeShape(),
 )

@@ -10,6 +10,7 @@ from editgate.languages.python.references.check import References
 from editgate.languages.python.requirements import names_in
 from editgate.languages.python.roles import PythonRoles
 from editgate.languages.python.ruff import Ruff
+from editgate.languages.python.shape import PythonShape
 from editgate.languages.python.syntax import PythonSyntax
 from editgate.languages.python.tools import TOOLS, DjangoTest, Unittest
 
@@ -31,4 +32,5 @@ LANGUAGE = Language(
     PythonSyntax(),
     PythonToolchain,
     also_requires=names_in,
+    shape=PythonShape(),
 )

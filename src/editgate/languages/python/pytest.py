@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, cast
 from editgate.checks.base import Suite, TestRun
 from editgate.checks.context import CheckContext
 from editgate.checks.git_view import is_wanted
-from editgate.checks.ids import is_stray
+from editgate.checks.ids import file_of, is_stray
 from editgate.checks.results import Results
 from editgate.languages.python.cold import require_the_copy, run_cold
 from editgate.languages.python.discovery import for_unittest, newly_defined_for, unittest_files
@@ -32,6 +32,14 @@ class Pytest(Suite):
             with suppress(Unavailable):
                 return cast("MappedRunner | Pool", warm).run(context, tree, only)
         return run_cold(context, self.spec, tree, only=only)[0]
+
+    def narrowed(self, tree: Tree, only: Sequence[str]) -> Suite:
+        inside = f"{self.spec.cwd}/" if self.spec.cwd else ""
+        files = sorted({file for file in map(file_of, only) if file.startswith(inside)})
+        if not all(file.endswith(".py") and tree.read(file) for file in files):
+            return self
+        args = (*self.spec.args, *(f"./{file.removeprefix(inside)}" for file in files))
+        return Pytest(self.spec.model_copy(update={"args": args}))
 
     def baseline(self, context: CheckContext) -> Results:
         base, resources = context.base, context.resources

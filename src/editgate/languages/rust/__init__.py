@@ -6,6 +6,7 @@ from editgate.change import File, FileChange
 from editgate.checks.toolchain import Toolchain
 from editgate.languages.base import FileRoles, Language
 from editgate.languages.rust.cargo import CARGO_TOML, TOOLS, detect
+from editgate.languages.rust.shape import RustShape
 from editgate.languages.syntax import Renames, Syntax
 from editgate.sandbox.base import Places, View
 
@@ -58,5 +59,12 @@ class RustToolchain(Toolchain):
 
 
 LANGUAGE = Language(
-    (".rs",), detect, TOOLS, (CARGO_TOML,), RustRoles(), RustSyntax(), RustToolchain
+    (".rs",),
+    detect,
+    TOOLS,
+    (CARGO_TOML,),
+    RustRoles(),
+    RustSyntax(),
+    RustToolchain,
+    shape=RustShape(),
 )
