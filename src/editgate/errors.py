@@ -58,3 +58,7 @@ class EditError(EditgateError):
         self.path = path
         self.line = line
         self.detail = detail
+
+
+class DamagingEdit(EditError):
+    """An edit that could be applied, and would lose or spoil part of a file."""

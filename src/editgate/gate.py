@@ -115,13 +115,24 @@ class Gate:
                 verdict = feedback.explain(verdict.not_landed(str(error)), now)
         return replace(verdict, seconds=round(time.perf_counter() - start, 4))
 
-    def read(self, edit: object, base: Tree | None = None, *, file: str | None = None) -> Change:
+    def read(
+        self,
+        edit: object,
+        base: Tree | None = None,
+        *,
+        file: str | None = None,
+        as_sent: bool = False,
+    ) -> Change:
         """Resolve an edit in any format, or raise `EditError`."""
         from editgate.edits import read_edit
 
         base = base or self.repo.snapshot()
         return read_edit(
-            edit, Editable(base, self.repo.outside()), tools=self.policy_for(base).tools, file=file
+            edit,
+            Editable(base, self.repo.outside()),
+            tools=self.policy_for(base).tools,
+            file=file,
+            as_sent=as_sent,
         )
 
     def judge(

@@ -51,5 +51,6 @@ def outcome(files, edit, **options):
 
 
 def check(files, edit, expected, **options):
-    wanted = expected if isinstance(expected, str) else as_files(expected)
-    assert outcome(files, edit, **options) == wanted
+    """`expected` is the changed files, a refusal's code, or a list of codes that will do."""
+    wanted = as_files(expected) if isinstance(expected, dict) else expected
+    assert outcome(files, edit, **options) in (wanted if isinstance(wanted, list) else [wanted])

@@ -27,11 +27,13 @@ def read_edit(
     tools: Sequence[EditTool] = (),
     file: str | None = None,
     folder: str = "",
+    as_sent: bool = False,
 ) -> Change:
     """The change that `edit` makes to `files`, or an EditError that says why there is none.
 
     `edit` is text, bytes, tool calls, or an SDK's message or response. `file` is the task's one
-    file, for an edit that names none. Relative paths start at `folder`.
+    file, for an edit that names none. Relative paths start at `folder`. `as_sent` says that an
+    agent's own tool will do the writing, so content that needs mending is refused.
     """
     from editgate.change import Change
     from editgate.edits.apply import apply_steps
@@ -43,4 +45,4 @@ def read_edit(
         return edit
     check_size(edit)
     draft = Draft(files, folder)
-    return apply_steps(Reader(draft, tools, file).read(edit), draft)
+    return apply_steps(Reader(draft, tools, file).read(edit), draft, as_sent)

@@ -1,11 +1,13 @@
 """Applies steps to a draft, in order."""
 
-import re
 from collections import defaultdict, deque
+from dataclasses import replace
 
 from editgate.change import REGULAR, SYMLINK, Change, File
-from editgate.edits import exact, refusals, substring
+from editgate.edits import encodings, exact, refusals, substring
+from editgate.edits.debris import refuse_debris, without_fence
 from editgate.edits.draft import Draft
+from editgate.edits.fragments import refuse_fragment
 from editgate.edits.limits import MAX_EDIT_FILES, too_large
 from editgate.edits.match import apply_hunks
 from editgate.edits.paths import is_prose
@@ -15,16 +17,16 @@ from editgate.edits.text import BOM, INDENT, Splice, Text, align, decode, encode
 from editgate.errors import EditError
 
 _MAX_DIVIDERS = 200
-_NOT_ASCII = re.compile("[^\0-\x7f\udc80-\udcff]")
 
 
-def apply_steps(steps: list[Step], draft: Draft) -> Change:
+def apply_steps(steps: list[Step], draft: Draft, as_sent: bool = False) -> Change:
     if len({step.path for step in steps}) > MAX_EDIT_FILES:
         raise too_large(f"{MAX_EDIT_FILES:,} files")
     draft.leaving = {
         step.path for step in steps if isinstance(step, Patch) and step.action in ("delete", "move")
     }
     in_part = {step.path for step in steps if isinstance(step, Block | Patch)}
+    typed: set[str] = set()  # a diff marks each line that it adds, so nothing slips into one
     for step in steps:
         if isinstance(step, Write) and step.fenced and step.path in in_part:
             _check_not_an_excerpt(draft, draft.resolve(step.path), step)
@@ -35,10 +37,21 @@ def apply_steps(steps: list[Step], draft: Draft) -> Change:
             draft.need(path)
             draft.write(path, None)
         else:
-            _edit(draft, draft.resolve(step.path), step)
+            typed.add(path := draft.resolve(step.path))
+            _edit(draft, path, step if as_sent else _unfenced(draft, path, step))
     if not (change := draft.change()):
         raise EditError("no-edit", "The edit leaves every file as it is.")
+    for file in change:
+        if file.path in typed and file.after:
+            refuse_debris(file.path, file.before.text if file.before else "", file.after.text)
     return change
+
+
+def _unfenced(draft: Draft, path: str, step: Step) -> Step:
+    if not isinstance(step, Write):
+        return step
+    old = draft.read(path)
+    return replace(step, text=without_fence(path, old.text if old else "", step.text))
 
 
 def _edit(draft: Draft, path: str, step: Step) -> None:
@@ -70,20 +83,22 @@ def _exists(path: str) -> EditError:
 
 
 def _check_encoding(draft: Draft, path: str, old: str, new: str) -> None:
-    """UTF-8 text in a file of another encoding would leave it readable as neither."""
-    if not new.isascii() and set(_NOT_ASCII.findall(new)) - set(old) and not draft.is_utf8(path):
-        message = f"{path} is not UTF-8, so only ASCII can be added to it. Use escapes."
-        raise EditError("malformed", message, path)
+    if encodings.adds_utf8(old, new) and not draft.is_utf8(path):
+        raise encodings.only_ascii(path)
 
 
 def _write(draft: Draft, path: str, step: Write) -> None:
     file, content = draft.read(path), step.text
     if file and (step.overwrite == "none" or (step.overwrite == "empty" and file.data.strip())):
         raise _exists(path)
-    if file and file.data and not file.binary:
-        old = Text(path, decode(file.data))
+    # Deleting a file and adding it again is how a patch writes it whole.
+    if (earlier := file or draft.original(path)) and earlier.data and earlier.mode != SYMLINK:
+        encodings.refuse_recoding(path, earlier, content)
+        old = Text(path, decode(earlier.data))
         refuse_placeholder(path, old.lines, split(content))
-        content = _with_endings_of(old, content, step.fenced)
+        if file:
+            refuse_fragment(path, old.lines, step)
+            content = _with_endings_of(old, content, step.fenced)
     draft.write(path, File(encode(content), file.mode if file else REGULAR))
 
 

@@ -6,6 +6,7 @@ import re
 from pathlib import PurePosixPath
 
 from editgate.change import SYMLINK, Change, File, Files
+from editgate.edits import encodings
 from editgate.edits.limits import MAX_EDIT_FILES, too_large
 from editgate.edits.refusals import missing_file
 from editgate.edits.text import Text, decode, encode
@@ -57,20 +58,17 @@ class Draft:
         """The file's lines, to be changed in place."""
         if path not in self._open:
             file = self.need(path)
-            if file.data.startswith((b"\xff\xfe", b"\xfe\xff")):
-                message = f"{path} is UTF-16, which cannot be edited by lines. Write all of it."
+            if wide := encodings.wide_encoding(file.data):
+                message = f"{path} is {wide}, so it needs a program that keeps its encoding."
                 raise EditError("malformed", message, path)
             self.write(path, file)
             self._open[path] = Text(path, decode(file.data)), file.mode
         return self._open[path][0]
 
     def is_utf8(self, path: str) -> bool:
-        """A stray byte or two in a file that is otherwise UTF-8 does not count."""
         if path not in self._utf8:
-            data = file.data if (file := self.original(path)) else b""
-            valid = data.decode(errors="ignore")
-            stray, wide = len(data) - len(valid.encode()), len(valid.encode()) - len(valid)
-            self._utf8[path] = stray <= wide
+            file = self.original(path)
+            self._utf8[path] = not file or encodings.is_utf8(file.data)
         return self._utf8[path]
 
     def kind(self, name: str) -> str:

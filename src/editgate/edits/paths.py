@@ -30,6 +30,10 @@ def is_prose(path: str) -> bool:
     return posixpath.splitext(path)[1].lower() in _PROSE
 
 
+def is_markdown(path: str) -> bool:
+    return path.lower().endswith((".md", ".mdx", ".markdown", ".mdc", ".rmd", ".qmd"))
+
+
 def path_in(line: str, draft: Draft, *, expected: bool = False) -> str | None:
     """The path that this line consists of. Where one is `expected`, any single word will do."""
     name = line.strip()

@@ -19,7 +19,7 @@ from editgate.edits.refusals import truncated
 from editgate.edits.steps import ADD, Patch, Step, Write
 from editgate.edits.text import BOM, decode, joined, split
 from editgate.edits.unified import parse_diff, starts_diff
-from editgate.edits.whole import bare_block, check_whole, holds_edit, named_path
+from editgate.edits.whole import bare_block, check_whole, holds_edit, named_path, opened_twice
 from editgate.errors import EditError
 from editgate.policy.tools import EditTool
 
@@ -105,6 +105,8 @@ class _Scanner:
         self.bare: list[tuple[Fence, list[str]]] = []  # blocks that name no file
         self.fence: Fence | None = None  # open, around edits
         self.above = ""  # the last line of prose
+        self.said: list[str] = []  # the prose since the last whole file
+        self.spare_fence = False  # one that may or may not be closed
         self.path = self.file  # for an edit that names none
         self.after_diff = False
 
@@ -135,8 +137,10 @@ class _Scanner:
                 at, failure = closer, error  # that was a draft
         if self.fence:
             raise truncated("a code fence is never closed")
+        if self.steps and isinstance(last := self.steps[-1], Write):
+            last.said += " " + " ".join(self.said)
         if not self.steps and self.file and not self.closed:
-            self.steps = bare_block(self.bare, self.file)
+            self.steps = bare_block(self.bare, self.file, " ".join(self.said))
         if failure and not self.steps:
             raise failure
         return self.steps
@@ -240,6 +244,7 @@ class _Scanner:
         if self.path and not self.closed and mentions_another(line, self.path, self.draft):
             self.path = self.file if self.path == self.file and not self.steps else None
         self.above = line
+        self.said.append(line)
         return at + 1
 
     def _fence(self, at: int, fence: Fence) -> int:
@@ -247,7 +252,13 @@ class _Scanner:
         if self.fence and not fence.info:
             self.fence, self.above = None, ""
             return at + 1
+        if self.spare_fence and not fence.info and self.steps and fence_in(self.lines[at - 1]):
+            self.spare_fence = False
+            return at + 1
         path = named_path(self.above, fence, self.draft)
+        if not path and opened_twice(self.lines, at, self.draft):
+            self.spare_fence = True
+            return at + 1
         if holds_edit(self.lines, at, fence, path or self.file, named=bool(path)):
             self.path, self.above = path or self.path, "" if path else self.above
             if not fence.indent:
@@ -267,8 +278,10 @@ class _Scanner:
             if last and path.endswith((".md", ".mdx")) and not self.lines[end - 1].strip():
                 raise truncated(f"the last fence may be the start of a block inside {path}", path)
             check_whole(self.lines, at, end, path, self.draft)
-            self.steps.append(Write(path, joined(body_lines), fenced=True))
-            self.path = path
+            self.steps.append(
+                Write(path, joined(body_lines), fenced=True, said=" ".join(self.said))
+            )
+            self.path, self.said = path, []
         else:
             self.bare.append((fence, body_lines))
         self.above = ""

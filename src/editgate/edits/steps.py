@@ -40,6 +40,7 @@ class Write(Step):
     text: str
     overwrite: Literal["any", "empty", "none"] = "any"
     fenced: bool = False  # the format cannot say whether the last line ends
+    said: str = ""  # the prose round a fenced block
 
 
 @dataclass

@@ -43,6 +43,13 @@ def named_path(above: str, fence: Fence, draft: Draft) -> str | None:
     return path
 
 
+def opened_twice(lines: list[str], start: int, draft: Draft) -> bool:
+    """Whether this fence only comes before a path, which has the real fence below it."""
+    name, inner, first = [*lines[start + 1 : start + 4], "", "", ""][:3]
+    fence = fence_in(inner)
+    return bool(fence and (fence.info or blocks.OPENER.match(first)) and path_in(name, draft))
+
+
 def holds_edit(lines: list[str], start: int, fence: Fence, path: str | None, named: bool) -> bool:
     """Whether the fence wraps edits. In a whole file, an edit further down is a quotation."""
     if path and path.endswith((".diff", ".patch")) and named:
@@ -95,7 +102,7 @@ def check_whole(lines: list[str], start: int, end: int, path: str, draft: Draft)
         raise EditError("ambiguous", message, path)
 
 
-def bare_block(found: list[tuple[Fence, list[str]]], file: str) -> list[Step]:
+def bare_block(found: list[tuple[Fence, list[str]]], file: str, said: str) -> list[Step]:
     """The one block that can be the task's file."""
     extension = posixpath.splitext(file)[1]
     if languages := _LANGUAGES.get(extension):
@@ -108,4 +115,4 @@ def bare_block(found: list[tuple[Fence, list[str]]], file: str) -> list[Step]:
     if len(bodies) > 1:
         message = f"Several code blocks could be {file}. Put its path on the line above the one."
         raise EditError("ambiguous", message, file)
-    return [Write(file, body, fenced=True) for body in bodies]
+    return [Write(file, body, fenced=True, said=said) for body in bodies]

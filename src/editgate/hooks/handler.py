@@ -94,7 +94,7 @@ class _Responder:
         edit: Change | EditError
         try:
             files = Editable(tree, self.gate.repo.outside())
-            edit = read_edit(call, files, tools=task.policy.tools, folder=event.cwd)
+            edit = read_edit(call, files, tools=task.policy.tools, folder=event.cwd, as_sent=True)
         except EditError as error:
             edit = error
         with _deadline(task.policy.hooks.deadline) as cancel:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from editgate import feedback
 from editgate.change import Change
-from editgate.errors import EditError
+from editgate.errors import DamagingEdit, EditError
 from editgate.feedback import NextEdit, OnDisk
 from editgate.gate import Gate
 from editgate.policy import POLICY_FILE
@@ -67,7 +67,7 @@ class Writer(ABC):
             raise edit
         if isinstance(edit, Change | None):
             return edit or Change()
-        return self.gate.read(edit, tree, file=self._file)
+        return self.gate.read(edit, tree, file=self._file, as_sent=isinstance(self, AgentWriter))
 
 
 class BufferedWriter(Writer):
@@ -158,7 +158,7 @@ class AgentWriter(Writer):
 def _is_harmful(error: EditError) -> bool:
     """The finish check cannot make up for these: lost code, or a write into `.git`."""
     in_git = ".git" in PurePosixPath((error.path or "").lower()).parts
-    return error.code == "placeholder" or (error.code == "unsafe-path" and in_git)
+    return isinstance(error, DamagingEdit) or (error.code == "unsafe-path" and in_git)
 
 
 WRITERS: dict[str, type[Writer]] = {"editgate": BufferedWriter, "agent": AgentWriter}
