@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+MAX_NESTING = 64
+
 Refusal = Literal[
     "no-edit",
     "no-match",
@@ -62,3 +64,7 @@ class EditError(EditgateError):
 
 class DamagingEdit(EditError):
     """An edit that could be applied, and would lose or spoil part of a file."""
+
+
+def too_deep() -> EditError:
+    return EditError("malformed", f"The edit is nested more than {MAX_NESTING} deep.")

@@ -7,9 +7,9 @@ import pytest
 from editgate.agents import AgentError, AgentSettings, Turn, Usage, open_agent, open_model, price
 from editgate.agents.model import MOST_STEPS
 from editgate.agents.outages import ServerError
-from editgate.agents.records import Reply
 from editgate.agents.tools import reason_to_give_up
 from editgate.redact import find_secrets, redact, redact_bytes
+from editgate.replies import Reply
 from editgate.testing import HttpError, ModelServer, ToolCall
 
 

@@ -3,10 +3,10 @@
 import os
 from typing import TYPE_CHECKING
 
-from editgate.agents.records import Agent, AgentError, Call, GiveUp, Reply, Turn, Usage
-from editgate.agents.replies import price, read_reply
+from editgate.agents.records import Agent, AgentError, GiveUp, Turn
 from editgate.agents.settings import AgentSettings
 from editgate.errors import UsageError
+from editgate.replies import Call, Reply, Usage, price, read_reply
 
 if TYPE_CHECKING:
     from editgate.agents.model import ModelAgent

@@ -8,11 +8,10 @@ import anthropic
 
 from editgate.agents.model import Message
 from editgate.agents.outages import ServerError
-from editgate.agents.records import Call, Reply
-from editgate.agents.replies import read_reply
 from editgate.agents.settings import AgentSettings
 from editgate.agents.tools import TOOLS
-from editgate.errors import UsageError
+from editgate.errors import EditgateError, UsageError
+from editgate.replies import Call, Reply, read_reply
 
 MAX_TOKENS = 16_000  # the API has no default
 _TOOLS = [
@@ -44,7 +43,7 @@ class AnthropicApi:
 
     def send(
         self, system: str, messages: list[Message], with_tools: bool, timeout: float
-    ) -> tuple[Reply, Message]:
+    ) -> tuple[Reply, list[Message]]:
         request: dict[str, Any] = {"model": self._model, "messages": messages, **self.sampling}
         if system:
             request["system"] = system
@@ -55,12 +54,12 @@ class AnthropicApi:
             data: Any = create(**request, timeout=timeout).json()
             # The content goes back as it came, since thinking is signed.
             history = {"role": "assistant", "content": data["content"]}
-            return read_reply({"stop_reason": None} | data, priced=False), history
+            return read_reply(data, priced=False), [history]
         except anthropic.APIStatusError as error:
             raise ServerError(error.message, error.status_code, error.response.headers) from None
         except anthropic.APIError as error:
             raise ServerError(f"{error.message} ({self._client.base_url.host})") from None
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, EditgateError):
             raise ServerError("The server's answer is not a message.") from None
 
     def results(self, answers: Sequence[tuple[Call, str]]) -> list[Message]:

@@ -13,13 +13,13 @@ from pathlib import Path
 
 from pydantic import AliasChoices, BaseModel, Field, NonNegativeInt
 
-from editgate.agents.records import Crashed, Reply, TimedOut, Turn, Usage
-from editgate.agents.replies import price
+from editgate.agents.records import Crashed, TimedOut, Turn
 from editgate.agents.settings import AgentSettings
 from editgate.agents.tools import without_git_variables
 from editgate.errors import UsageError
 from editgate.logs import logger
 from editgate.redact import redact
+from editgate.replies import Reply, Usage, price
 
 MOST_OUTPUT = 20_000_000
 _NOT_STARTED = (126, 127)

@@ -7,10 +7,12 @@ from typing import Any, Protocol
 
 from editgate.agents import tools
 from editgate.agents.outages import ServerError, patiently
-from editgate.agents.records import AgentError, Call, GiveUp, Reply, Turn, Usage
-from editgate.agents.replies import price
+from editgate.agents.records import AgentError, GiveUp, Turn
 from editgate.agents.settings import AgentSettings
 from editgate.errors import UsageError
+from editgate.logs import logger
+from editgate.replies import Call, Reply, Usage, with_cost
+from editgate.replies.endings import OUTAGES
 
 Message = dict[str, Any]
 
@@ -24,8 +26,8 @@ class Api(Protocol):
 
     def send(
         self, system: str, messages: list[Message], with_tools: bool, timeout: float
-    ) -> tuple[Reply, Message]:
-        """The reply, and the same as a message to append to the history."""
+    ) -> tuple[Reply, list[Message]]:
+        """The reply, and the same as messages to append to the history."""
 
     def results(self, answers: Sequence[tuple[Call, str]]) -> list[Message]: ...
 
@@ -47,8 +49,9 @@ class ModelAgent:
         """One plain answer, with no tools and none of editgate's instructions."""
         started = time.monotonic()
         messages = [{"role": "user", "content": prompt}]
-        reply, _ = self._ask(messages, self.settings.timeout, plain=True)
-        return self._with_usage(reply, [reply], started, prompt)
+        paid: list[Reply] = []
+        self._ask(messages, self.settings.timeout, paid, plain=True)
+        return self._with_usage(paid[-1], paid, started, prompt)
 
     def __call__(self, turn: Turn) -> Reply:
         started = time.monotonic()
@@ -59,14 +62,13 @@ class ModelAgent:
             if turn.seconds_left is not None:
                 left = min(left, turn.seconds_left - (time.monotonic() - started))
             try:
-                reply, message = self._ask(messages, max(left, 1))
+                reply, its_turn = self._ask(messages, max(left, 1), steps)
             except (ServerError, UsageError) as error:
                 if not steps:
                     raise
                 outage = AgentError(str(error))  # a key that has just worked is no bad usage
                 outage.spent = self._with_usage(Reply(model=steps[-1].model), steps, started, "")
                 raise outage from None
-            steps.append(reply)
             reads = tools.reads(reply)
             used = sum(step.usage.total for step in steps)
             spent = left <= 0 or (turn.tokens_left is not None and used >= turn.tokens_left)
@@ -74,7 +76,7 @@ class ModelAgent:
                 break
             note = _LAST_STEP if len(steps) == MOST_STEPS - 1 else ""
             answers = [(call, tools.answer(call, turn.workdir) + note) for call in reads]
-            messages += [message, *self._history(reply, answers)]
+            messages += [*its_turn, *self._history(reply, answers)]
         reply = self._with_usage(reply, steps, started, turn.prompt)
         if (reason := tools.reason_to_give_up(reply)) is not None:
             raise GiveUp(reason, reply)
@@ -86,19 +88,35 @@ class ModelAgent:
         return [{"role": "user", "content": "\n\n".join(text for _, text in answers)}]
 
     def _ask(
-        self, messages: list[Message], seconds: float, plain: bool = False
-    ) -> tuple[Reply, Message]:
-        def request() -> tuple[Reply, Message]:
+        self, messages: list[Message], seconds: float, paid: list[Reply], plain: bool = False
+    ) -> tuple[Reply, list[Message]]:
+        """Every reply is added to `paid`, also one that the server broke off."""
+
+        def send(with_tools: bool) -> tuple[Reply, list[Message]]:
+            system = self._system(plain, with_tools)
+            reply, its_turn = self.api.send(system, messages, with_tools, seconds)
+            paid.append(reply)
+            if reply.ending in OUTAGES:
+                raise ServerError(f"The server broke off its reply ({reply.ending}).")
+            return reply, its_turn
+
+        def request() -> tuple[Reply, list[Message]]:
             with_tools = self._tools and not plain
             try:
-                return self.api.send(self._system(plain, with_tools), messages, with_tools, seconds)
+                return send(with_tools)
             except ServerError as error:
                 if self.api.adapt(error):
                     return request()
                 if not (with_tools and len(messages) == 1 and _refuses_tools(error)):
                     raise
-            answer = self.api.send(self._system(plain, False), messages, False, seconds)
+                refusal = str(error)
+            answer = send(False)
             self._tools = False  # only now is it known that the tools were the trouble
+            logger(__name__).warning(
+                "the server refuses tools, so the model has to ask for files in text",
+                model=self.settings.model,
+                refusal=refusal,
+            )
             return answer
 
         try:
@@ -118,17 +136,15 @@ class ModelAgent:
         return "\n\n".join(parts)
 
     def _with_usage(self, reply: Reply, steps: list[Reply], started: float, prompt: str) -> Reply:
-        # Step by step, since some prices depend on the length of one request.
-        model = reply.model or self.settings.model_id
-        costs = [price(model, step.usage) for step in steps]
-        return replace(
+        whole = replace(
             reply,
-            model=model,
+            model=reply.model or self.settings.model_id,
             usage=sum((step.usage for step in steps), Usage()),
-            cost=None if None in costs else sum(cost or 0 for cost in costs),
+            charges=tuple(charge for step in steps for charge in step.charges),
             seconds=time.monotonic() - started,
             prompt=prompt,
         )
+        return with_cost(whole)
 
 
 def _refuses_tools(error: ServerError) -> bool:

@@ -1,19 +1,18 @@
 """What an agent is asked, and what it answers."""
 
-import json
 from collections.abc import Callable
-from dataclasses import astuple, dataclass, field
-from operator import add
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from editgate.errors import EditgateError, UsageError
+from editgate.replies import Reply
 
 
 class AgentError(EditgateError):
     """The agent could not answer: an outage, a crash. It costs no attempt."""
 
-    spent: "Reply | None" = None  # the tokens that it had used by then
+    spent: Reply | None = None  # the tokens that it had used by then
 
 
 class Crashed(AgentError):
@@ -22,55 +21,6 @@ class Crashed(AgentError):
 
 class TimedOut(Crashed):
     """The agent did not answer in time."""
-
-
-@dataclass(frozen=True)
-class Usage:
-    """Tokens. `input` includes those read from and written to the prompt cache."""
-
-    input: int = 0
-    output: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.input + self.output
-
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(add, astuple(self), astuple(other)))
-
-
-@dataclass(frozen=True)
-class Call:
-    """A tool call. `input` is a mapping, or text that was not JSON."""
-
-    name: str
-    input: Any
-    id: str = ""
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str = ""
-    calls: tuple[Call, ...] = ()
-    model: str | None = None  # the id that the server reported
-    usage: Usage = Usage()
-    cost: float | None = None  # in US dollars; None when the price is not known
-    cut_off: bool = False  # it ended at a token limit, so it must not be applied
-    seconds: float = 0.0
-    prompt: str = field(default="", repr=False)  # what it answers, for the record
-
-    @property
-    def edit(self) -> object:
-        """What the gate is to read: the tool calls if there are any, else the text."""
-        return [{"name": call.name, "input": call.input} for call in self.calls] or self.text
-
-    @property
-    def raw(self) -> str:
-        """Text and tool calls together, for the record."""
-        calls = json.dumps(self.edit, ensure_ascii=False, default=str) if self.calls else ""
-        return "\n".join(filter(None, [self.text, calls]))
 
 
 class GiveUp(Exception):

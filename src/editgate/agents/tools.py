@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from editgate.agents.records import Call, Reply
+from editgate.replies import Call, Reply
 
 MOST_CHARACTERS = 40_000
 _SEARCH_SECONDS = 30

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from editgate.edits import names
-from editgate.edits.messages import EditCall, as_fields
 from editgate.edits.patch import file_step
 from editgate.edits.refusals import truncated
 from editgate.edits.shell import embedded_patches
@@ -14,6 +13,7 @@ from editgate.edits.tags import JSON_START, parse_json
 from editgate.edits.text import split
 from editgate.errors import EditError
 from editgate.policy.tools import EditTool
+from editgate.replies import Call, as_fields
 
 ReadText = Callable[[str, str | None], list[Step]]  # an edit in a string, and its file if known
 
@@ -60,7 +60,7 @@ class _Input:
         return [_Input(self.tool, item, *self.layers) for item in items]
 
 
-def call_steps(call: EditCall, tools: Sequence[EditTool], read: ReadText) -> list[Step]:
+def call_steps(call: Call, tools: Sequence[EditTool], read: ReadText) -> list[Step]:
     """The steps of one call; none if it is no edit."""
     own = [tool for tool in tools if tool.name == call.name]
     name, given = names.plain_name(call.name), call.input
@@ -79,7 +79,7 @@ def call_steps(call: EditCall, tools: Sequence[EditTool], read: ReadText) -> lis
     if name in names.SHELLS:
         found = embedded_patches(given)
         return [_moved(step, folder) for folder, text in found for step in read(text, None)]
-    if given == "":
+    if given in ("", {}):
         raise truncated(f"the {name} call has no input")
     return _known(name, fields, read)
 

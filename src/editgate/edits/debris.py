@@ -97,23 +97,22 @@ def _numbered(path: str, came: list[str], gone: set[str], whole: bool) -> str | 
 
 
 def _escaped(came: list[str], gone: set[str], new: str) -> str | None:
-    bare_quotes = '"' in new.replace('\\"', "")
+    bare_quotes, one_line = '"' in new.replace('\\"', ""), "\n" not in new.strip()
+    entities = [html.escape(mark) for mark in "<>" if mark not in new]
     for line in came:
         if "\\" not in line and "&" not in line:
             continue
-        pieces = _ESCAPED_BREAK.split(line.replace('\\"', '"').replace("\\t", "\t"))
-        if len(pieces) > 1 and not gone.isdisjoint(map(str.strip, pieces)):
+        plain = line.replace('\\"', '"')
+        pieces = map(str.strip, _ESCAPED_BREAK.split(plain.replace("\\t", "\t")))
+        code = _STRING.sub("", plain)  # in a string, an escape is at home
+        if "\\n" in (plain if one_line else code) and not gone.isdisjoint(pieces):
             return line
-        if '\\"' in line and not bare_quotes and line.replace('\\"', '"').strip() in gone:
+        if one_line and code.count("\\n") > 1 and _BREAK_IN_CODE.search(code):
             return line
-        if "&lt;" in line or "&gt;" in line or "&amp;" in line:
-            markup = "<" in new or (">" in new and "&lt;" not in line)
-            if not markup and re.search(r"&[lg]t;", line) and html.unescape(line).strip() in gone:
-                return line
-    if "\n" not in new.strip():  # all of the file is one line
-        code = _STRING.sub("", new.strip().replace('\\"', '"'))
-        if code.count("\\n") > 1 and _BREAK_IN_CODE.search(code):
-            return new.strip()
+        if '\\"' in line and not bare_quotes and plain.strip() in gone:
+            return line
+        if any(entity in line for entity in entities) and html.unescape(line).strip() in gone:
+            return line
     return None
 
 

@@ -100,10 +100,16 @@ def _is_a_part(path: str, before: list[str], after: list[str], said: str) -> str
     if (stands_alone or not had) and (words := _POINTS_AT_A_PLACE.search(plain)):
         return f'the reply says "{words[0]}"{lost}'
     redone = has and set(has) <= set(had) and not set(after) <= set(before)
-    has_the_head = after[0] == before[0] and not _names(path, after[:1]) and after[0] != "{"
-    if short and stands_alone and redone and not has_the_head:
+    if short and stands_alone and redone and not _has_the_head(path, before, after):
         return f"it changes {listed(has)}{lost}"
     return None
+
+
+def _has_the_head(path: str, before: list[str], after: list[str]) -> bool:
+    """Whether it begins as a file does: with imports, the title or the opening comment."""
+    first = after[0]
+    opens = first.startswith("# ") or not (first == "{" or _names(path, [first]))
+    return (opens and first == before[0]) or any(map(_IMPORT.match, after))
 
 
 def _names(path: str, lines: list[str]) -> list[str]:

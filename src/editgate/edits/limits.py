@@ -1,18 +1,13 @@
 """How large an edit may be."""
 
-from editgate.errors import EditError
+from editgate.errors import MAX_NESTING, EditError, too_deep
 
 MAX_EDIT_BYTES = 32 * 1024 * 1024
 MAX_EDIT_FILES = 10_000
-MAX_NESTING = 64
 
 
 def too_large(what: str = f"{MAX_EDIT_BYTES >> 20} MiB") -> EditError:
     return EditError("malformed", f"The edit is over the limit of {what}. Send it in parts.")
-
-
-def too_deep() -> EditError:
-    return EditError("malformed", f"The edit is nested more than {MAX_NESTING} deep.")
 
 
 def check_size(edit: object) -> None:

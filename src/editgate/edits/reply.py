@@ -11,8 +11,6 @@ from editgate.edits.calls import call_steps
 from editgate.edits.draft import Draft
 from editgate.edits.fences import Fence, closing_line, dedented, fence_in
 from editgate.edits.hunks import parse_hunks
-from editgate.edits.limits import too_deep
-from editgate.edits.messages import EditCall, contents
 from editgate.edits.names import EDIT_TOOLS
 from editgate.edits.paths import mentions_another, path_in
 from editgate.edits.refusals import truncated
@@ -20,8 +18,9 @@ from editgate.edits.steps import ADD, Patch, Step, Write
 from editgate.edits.text import BOM, decode, joined, split
 from editgate.edits.unified import parse_diff, starts_diff
 from editgate.edits.whole import bare_block, check_whole, holds_edit, named_path, opened_twice
-from editgate.errors import EditError
+from editgate.errors import EditError, too_deep
 from editgate.policy.tools import EditTool
+from editgate.replies import UnreadableReply, read_reply
 
 _MAX_DEPTH = 8  # of text in calls in text
 _ORPHAN = re.compile(r"\*\*\* (?:Add|Update|Delete) File:|\+\+\+ (?:b/|/dev/null)|diff --cc ")
@@ -58,15 +57,17 @@ class Reader:
 
     def value(self, value: object) -> list[Step]:
         """The steps of the edit calls in a value or, if there are none, of its text."""
-        parts = list(contents(value))
-        calls = [part for part in parts if isinstance(part, EditCall)]
-        self._called += [call.name for call in calls]
-        if steps := [s for call in calls for s in call_steps(call, self.tools, self._field)]:
-            return steps
-        texts = [part for part in parts if isinstance(part, str)]
-        if isinstance(value, list | tuple) and len(texts) == len(value) and texts == list(value):
-            return [step for text in texts for step in self.text(text, self.file)]
-        return self.text("".join(texts), self.file) if texts else []
+        if isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
+            return [step for text in value for step in self.text(text, self.file)]
+        try:
+            reply = read_reply(value, priced=False)
+        except UnreadableReply as unknown:
+            reply = unknown.reply  # such as JSON that the prose only quotes
+        if reply.unfinished:
+            raise reply.unfinished
+        self._called += [call.name for call in reply.calls]
+        steps = [s for call in reply.calls for s in call_steps(call, self.tools, self._field)]
+        return steps or self.text(reply.text, self.file)
 
     def text(self, text: str, file: str | None, closed: bool = False) -> list[Step]:
         text = text.removeprefix(BOM)

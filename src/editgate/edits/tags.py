@@ -3,9 +3,8 @@
 import json
 import re
 
-from editgate.edits.limits import too_deep
 from editgate.edits.refusals import truncated
-from editgate.errors import EditError
+from editgate.errors import EditError, too_deep
 
 JSON_START = re.compile(r'\s*(?:\[\s*)?(?:\{\s*(?:"|\Z)|(?<=\[)\s*\Z)')
 OPENER = re.compile(r"<function=([\w.-]+)>|<([\w-]+)>")

@@ -29,6 +29,7 @@ from editgate.loop.prompt import first_prompt, retry_prompt
 from editgate.loop.task import Decision, Task
 from editgate.policy.retry import EscalationStep
 from editgate.policy.store import expand
+from editgate.replies import UnreadableReply
 from editgate.store import Outcome
 from editgate.workspace import Repository
 from editgate.workspace.checkout import Checkout, temporary_checkout
@@ -165,7 +166,13 @@ def _attempt(
         raise Cancelled("The task was cancelled.")
     if isinstance(answer, Change):
         return task.finish(answer, reply=recorded(Reply()), cancel=cancel)
-    reply = recorded(read_reply(answer))
+    try:
+        reply = recorded(read_reply(answer))
+    except UnreadableReply as unknown:
+        reply = recorded(unknown.reply)
+        if not edits():
+            task.spend(reply)
+            raise
     if (reason := reason_to_give_up(reply)) is not None:
         return task.give_up(reason, reply=reply)
     return task.finish(edits() or reply.edit, reply=reply, cancel=cancel)

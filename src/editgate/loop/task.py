@@ -15,7 +15,7 @@ from filelock import FileLock
 from editgate import feedback
 from editgate.agents import Reply, read_reply
 from editgate.change import Change
-from editgate.errors import ConflictError, EditError, UsageError
+from editgate.errors import ConflictError, UsageError
 from editgate.gate import Gate
 from editgate.loop import undo
 from editgate.loop.decide import Ruling, decide, ladder, person_of
@@ -31,7 +31,6 @@ from editgate.store.records import GAVE_UP, Action, Kind, Reason, WriterName
 from editgate.verdict import Finding, Verdict
 from editgate.workspace import Tree
 
-_CUT_OFF = "The reply was cut off at the token limit. Send a shorter edit."
 _LET_THROUGH: dict[Reason, str] = {
     "passed": "",
     "shadow": "Shadow mode let the change through.",
@@ -253,10 +252,8 @@ class Task:
             self._require_open()
             if reply is None and not isinstance(edit, Change | None):
                 reply = read_reply(edit)
-            if reply and reply.cut_off:
-                edit = EditError("truncated", _CUT_OFF)
-            elif isinstance(edit, Reply):
-                edit = edit.edit
+            if reply and reply.unfinished:
+                edit = reply.unfinished
             started, finish = time.monotonic(), kind == "finish"
             proposal = self._writer.propose(edit, finish, tree)
             verdict = proposal.verdict or self._judge(proposal, finish, cancel)

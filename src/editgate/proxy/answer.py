@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import httpx2
 
 from editgate.agents import Reply, read_reply
+from editgate.errors import EditgateError
 from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry
 from editgate.proxy.dialects.events import Json, ServerEvent, dump, parse, read_events
 from editgate.proxy.upstream import RawHeaders, end_to_end, without
@@ -22,7 +23,6 @@ class Answer:
     body: Json | None = None  # as it would be unstreamed; None if it could not be read
     reply: Reply = Reply()  # noqa: RUF009
     turn: Entry | None = None  # as the client's next request will have it
-    ended: bool = False  # the model stopped of its own accord
 
     @property
     def error(self) -> Json:
@@ -84,11 +84,9 @@ def _parsed(answer: Answer, dialect: Dialect, body: Json | None) -> Answer:
     if body is None:
         return answer
     try:
-        ended = dialect.ended(body)
         reply = read_reply(body, priced=False)
         turns = [e for e in dialect.entries(dialect.replay(body, {})) if e.role == "model"]
-    except MISSHAPEN:
+    except (*MISSHAPEN, EditgateError):
         return answer
     turn = turns[-1] if turns else Entry("model", 0, [])
-    reply = replace(reply, text="".join(text for entry in turns for text in entry.texts))
-    return replace(answer, body=body, reply=reply, turn=turn, ended=ended)
+    return replace(answer, body=body, reply=reply, turn=turn)

@@ -42,7 +42,7 @@ def read_intent(
     if turn is None:
         return Intent(reply, writes=True, commands=True, unread=True)
     markers = policy.proxy.finish_markers
-    may_finish = answer.ended and not conversation.subagent
+    may_finish = not (reply.cut_off or conversation.subagent)
     if turn.calls:
         edits = [call for call in reply.calls if is_edit_tool(call.name, call.input, policy.tools)]
         ending = [call for call in reply.calls if call not in edits and _is_marked(call, markers)]

@@ -11,7 +11,7 @@ from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
-from editgate.agents import Reply, price
+from editgate.agents import Reply
 from editgate.errors import Cancelled, CheckError, EditgateError
 from editgate.gate import Gate
 from editgate.logs import logger
@@ -20,6 +20,7 @@ from editgate.loop.turns import Turns, choices
 from editgate.proxy.conversation import Conversation
 from editgate.proxy.intent import Intent
 from editgate.proxy.telemetry import Metrics, check_span
+from editgate.replies import with_cost
 from editgate.workspace import Tree
 
 T = TypeVar("T")
@@ -165,9 +166,8 @@ class Session:
         self, intent: Intent, conversation: Conversation, cancel: Event, tree: Tree | None
     ) -> Decision | None:
         turns, self._known, self.notice = self._turns(conversation), True, ""
-        cost = price(intent.reply.model, intent.reply.usage)
         reply = replace(
-            intent.reply, cost=cost, prompt=intent.reply.prompt or conversation.instruction
+            with_cost(intent.reply), prompt=intent.reply.prompt or conversation.instruction
         )
         if not intent.finishes and (intent.writes or not self.task):
             # Read afresh: a person may have reviewed or undone the task meanwhile.

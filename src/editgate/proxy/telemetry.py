@@ -104,6 +104,6 @@ def describe(span: trace.Span, status: int, reply: Reply) -> None:
             "gen_ai.usage.input_tokens": reply.usage.input,
             "gen_ai.usage.output_tokens": reply.usage.output,
             "gen_ai.usage.cache_read.input_tokens": reply.usage.cache_read,
-            "gen_ai.usage.cache_creation.input_tokens": reply.usage.cache_write,
+            "gen_ai.usage.cache_write.input_tokens": reply.usage.cache_write,
         }
         span.set_attributes(attributes)

@@ -83,10 +83,6 @@ class Dialect(ABC):
         """
 
     @abstractmethod
-    def ended(self, reply: Json) -> bool:
-        """Whether the model stopped of its own accord."""
-
-    @abstractmethod
     def replay(self, reply: Json, request: Json) -> list[Json]:
         """The reply as part of a later request's history."""
 

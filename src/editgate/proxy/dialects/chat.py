@@ -5,7 +5,8 @@ from contextlib import suppress
 from typing import Any
 
 from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry, objects, texts
-from editgate.proxy.dialects.events import Json, ServerEvent, event
+from editgate.proxy.dialects.events import Json, ServerEvent, event, parse
+from editgate.replies.history import chat_turn
 
 # Some servers repeat these in every chunk. All other text in a delta is a fragment.
 _WHOLE = ("role", "id", "type", "name")
@@ -32,7 +33,7 @@ class Chat(Dialect):
     def assemble(self, events: Iterable[tuple[ServerEvent, Json]]) -> Json | None:
         reply: Json = {}
         message: Json = {"role": "assistant", "content": None}
-        calls: dict[object, Json] = {}
+        calls: list[Json] = []
         reason, done = None, False
         for item, chunk in events:
             done = done or (not chunk and item.payload == b"[DONE]")
@@ -44,22 +45,15 @@ class Chat(Dialect):
                 with suppress(*MISSHAPEN):
                     delta = dict(choice["delta"])
                     for call in objects(delta.pop("tool_calls", None)):
-                        _merge(calls.setdefault(_call_key(call, calls), {}), call)
+                        _merge(_call_of(call, calls), call)
                     _merge(message, delta)
         if calls:
-            message["tool_calls"] = list(calls.values())
+            message["tool_calls"] = [{k: v for k, v in c.items() if k != "index"} for c in calls]
         choices = [{"index": 0, "message": message, "finish_reason": reason}]
         return reply | {"object": "chat.completion", "choices": choices} if reason or done else None
 
-    def ended(self, reply: Json) -> bool:
-        choice = reply["choices"][0]
-        natural = choice.get("finish_reason") in ("stop", "tool_calls", None)
-        return natural and not choice["message"].get("refusal")
-
     def replay(self, reply: Json, request: Json) -> list[Json]:
-        message = {key: value for key, value in _message(reply).items() if value}
-        message.pop("annotations", None)
-        return [{"role": "assistant", "content": None if "tool_calls" in message else ""} | message]
+        return chat_turn(reply)
 
     def refuse(self, reply: Json, results: list[tuple[str, str]], feedback: str) -> list[Json]:
         answers = [{"role": "tool", "tool_call_id": id_, "content": text} for id_, text in results]
@@ -98,17 +92,39 @@ def _message(reply: Json) -> Json:
     return message
 
 
-def _call_key(call: Json, calls: dict[object, Json]) -> object:
-    """Which call a fragment belongs to. Some compatible servers send no index."""
-    index = call.pop("index", None)
-    if index is not None:
-        return index
-    return call.get("id") or next(reversed(calls), 0)
+def _call_of(fragment: Json, calls: list[Json]) -> Json:
+    """The call that a fragment belongs to.
+
+    Ollama gives every call the index 0, some servers give none, and some a new id to each fragment.
+    """
+    index, call_id = fragment.get("index"), fragment.get("id")
+    near = [call for call in calls if index is None or call.get("index") == index]
+    named = (fragment.get("function") or fragment.get("custom") or {}).get("name")
+    if same := [call for call in near if call_id and call.get("id") == call_id]:
+        near = same
+    if not near or (named and not same and (call_id or _has_input(near[-1]))):
+        calls.append({})
+        return calls[-1]
+    if not same and near[-1].get("id"):
+        fragment.pop("id", None)
+    return near[-1]
+
+
+def _has_input(call: Json) -> bool:
+    return parse((call.get("function") or {}).get("arguments") or "") is not None
+
+
+def _parts(content: object) -> list[Json]:
+    if isinstance(content, str) and content:
+        return [{"type": "text", "text": content}]
+    return objects(content)
 
 
 def _merge(into: Json, delta: Json) -> None:
     for key, value in delta.items():
-        if isinstance(value, dict):
+        if key == "content" and list in (type(value), type(into.get(key))):
+            into[key] = _parts(into.get(key)) + _parts(value)  # Mistral mixes the two forms
+        elif isinstance(value, dict):
             _merge(into.setdefault(key, {}), value)
         elif isinstance(value, str | list) and key not in _WHOLE and into.get(key):
             into[key] += value

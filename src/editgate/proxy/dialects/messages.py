@@ -52,7 +52,7 @@ class Messages(Dialect):
                 yield Entry("user" if role == "user" else "system", at, said)
 
     def assemble(self, events: Iterable[tuple[ServerEvent, Json]]) -> Json | None:
-        message: Json = {"stop_reason": None}
+        message: Json = {"type": "message", "stop_reason": None}
         blocks: dict[int, Json] = {}
         pieces: dict[tuple[int, str], list[str]] = {}
         stopped = False
@@ -80,9 +80,6 @@ class Messages(Dialect):
                 block["input"] = whole if given is None else given
         content = [*objects(message.get("content")), *blocks.values()]
         return message | {"content": content} if stopped else None
-
-    def ended(self, reply: Json) -> bool:
-        return reply.get("stop_reason") in ("end_turn", "stop_sequence", "tool_use")
 
     def replay(self, reply: Json, request: Json) -> list[Json]:
         content = _sendable(reply)

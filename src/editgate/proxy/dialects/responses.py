@@ -17,6 +17,7 @@ from editgate.proxy.dialects.base import (
     tool_name,
 )
 from editgate.proxy.dialects.events import KEEP_ALIVE, Json, ServerEvent, event, read_events
+from editgate.replies.history import responses_turn
 
 # The field that an item streams, and the name of its events.
 _STREAMED = {
@@ -87,18 +88,8 @@ class Responses(Dialect):
         rest = [item for item in objects(reply.get("output")) if _identity(item) not in seen]
         return reply | {"output": done + rest}
 
-    def ended(self, reply: Json) -> bool:
-        parts = (part for item in reply["output"] for part in objects(item.get("content")))
-        refused = any(part.get("type") == "refusal" for part in parts)
-        return reply.get("status", "completed") == "completed" and not refused
-
     def replay(self, reply: Json, request: Json) -> list[Json]:
-        items = objects(reply["output"])
-        lost = [i for i in items if i.get("type") == "reasoning" and not i.get("encrypted_content")]
-        if request.get("store") is not False or not lost:
-            return items
-        # Unstored reasoning cannot be named again, nor can the ids that are tied to it.
-        return [{k: v for k, v in item.items() if k != "id"} for item in items if item not in lost]
+        return responses_turn(reply, stored=request.get("store") is not False)
 
     def refuse(self, reply: Json, results: list[tuple[str, str]], feedback: str) -> list[Json]:
         kinds = {item.get("call_id"): item["type"] for item in reply["output"]}
