@@ -208,3 +208,15 @@ def test_an_eval_run_leaves_no_trace(quick):
     assert {turn.prompt for turn in agent.turns} == {"blind"}
     assert stats(gate.repo.root) == "# elsewhere\n"
     assert not (gate.repo.state / "store.db").exists()
+
+
+def test_a_value_that_cannot_be_read_raises_at_once(quick):
+    agent = Scripted({"patch": RIGHT})
+    with pytest.raises(editgate.UsageError, match="cannot read"):
+        editgate.guard(quick())(agent)("Task")
+    assert len(agent.turns) == 1
+
+
+def test_work_in_the_copy_counts_whatever_is_returned(quick):
+    agent = Scripted(lambda turn: (turn.workdir / "new.py").write_text("x = 1\n"))
+    assert editgate.guard(quick())(agent)("Task").change.paths == ["new.py"]

@@ -12,7 +12,7 @@ from support.loop import BAD, OLD, ORIGINAL, RIGHT, RIGHT_LINE, project, stats
 from support.repos import cli, cli_argv, git, write
 
 from editgate.agents import outages
-from editgate.testing import HttpError, Say, ToolCall
+from editgate.testing import HttpError, ModelServer, Say, ToolCall
 
 pytestmark = pytest.mark.slow
 
@@ -267,3 +267,47 @@ def test_log_and_store_commands(repo, tmp_path):
     for bad in ([], ["--older-than", "soon"], ["--older-than", "30"]):
         assert cli("store", "prune", *bad, "--repo", repo).exit_code == 2
     assert cli("store", "prune", "--older-than", "1ms", "--repo", repo).stdout == "Forgot 1 task.\n"
+
+
+@pytest.mark.parametrize(
+    "quirk", ["tools-need-responses", "reasoning-must-go-back", "content-is-a-list"]
+)
+def test_a_model_with_a_quirk_reads_and_then_edits(repo, quirk):
+    read = Say(calls=[ToolCall("read_file", {"path": "stats.py"})], thinking="Look first.")
+    with ModelServer(read, Say(RIGHT, thinking="One line."), quirks=[quirk]) as server:
+        agent = ("--model", "openai:m", "--base-url", server.openai_url, "--max-tokens", "99")
+        assert cli("run", "Fix mean", *agent, "--repo", repo).exit_code == 0
+
+    last = server.requests[-1]
+    assert RIGHT_LINE in stats(repo) and "read_file" in last.tools and OLD in last.last_text
+    assert "Look first." in json.dumps(last.messages)
+    if quirk == "tools-need-responses":
+        assert len(server.refused) == 1 and last.body["max_output_tokens"] == 99
+
+
+def test_a_model_that_loses_its_tools_says_so(repo, server):
+    server.script(HttpError(400, "Use /v1/responses for tools."), HttpError(404), RIGHT)
+    argv = cli_argv("run", "Fix", "--model", "openai:m", "--base-url", server.openai_url)
+
+    done = subprocess.run(argv, cwd=repo, capture_output=True, text=True)
+
+    assert done.returncode == 0 and "refuses tools" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("provider", "stop", "attempts"),
+    [
+        ("openai", "error", 1),
+        ("openai", "a_new_word", 2),
+        ("anthropic", "server_timeout", 1),
+        ("anthropic", "pause_turn", 2),
+        ("anthropic", "schema_enforcement_failed", 2),
+    ],
+)
+def test_only_a_good_ending_is_a_whole_reply(repo, server, run, provider, stop, attempts):
+    server.script(Say("half.py\n```\nx = 1\n```\n", stop=stop), RIGHT)
+
+    code, outcome = run(repo, provider)
+
+    assert (code, len(outcome["attempts"])) == (0, attempts) and not (repo / "half.py").exists()
+    assert outcome["tokens"] == 240

@@ -65,12 +65,12 @@ def thinking(*calls, text="", **more):
 class Rig:
     """A repository, the scripted model, and a proxy whose upstreams are both that model."""
 
-    def __init__(self, folder, proxy="", more="", policy=None, **options):
+    def __init__(self, folder, proxy="", more="", policy=None, quirks=(), **options):
         self.folder = folder.resolve()
         self.repo = new_repo(self.folder / "repo", PROJECT)
         text = policy or _POLICY.format(folder=self.folder, proxy=proxy, more=more)
         self.policy = parse_policy(text.encode(), "policy.yaml")
-        self.model = ModelServer()
+        self.model = ModelServer(quirks=quirks)
         self.http = httpx2.Client(verify=False, trust_env=False, timeout=60)
         self._options = options
         self._serving = ExitStack()
@@ -210,10 +210,14 @@ class Agent:
 
 
 class Claude(Agent):
-    def ask(self):
+    @property
+    def client(self):
         import anthropic
 
-        messages = anthropic.Anthropic(base_url=self.rig.url, **self.options).messages
+        return anthropic.Anthropic(base_url=self.rig.url, **self.options)
+
+    def ask(self):
+        messages = self.client.messages
         tools = [{"name": name, "input_schema": {"type": "object"}} for name in self.tools]
         request = {"model": "small", "max_tokens": 1000, "messages": self.history} | self.more
         request |= {"tools": tools} if tools else {}

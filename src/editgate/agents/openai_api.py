@@ -52,10 +52,12 @@ class OpenAIApi:
         except openai.APIStatusError as error:
             if ask == self._chat and error.status_code < 500 and _names_responses(error.message):
                 self._needs_responses = True
-                self.sampling = {
-                    "max_output_tokens" if k in _LIMITS else k: v for k, v in self.sampling.items()
-                }
-                return self.send("", messages, with_tools, timeout)
+                try:
+                    return self.send("", messages, with_tools, timeout)
+                except ServerError as second:
+                    if second.status not in (404, 405):
+                        raise
+                    self._needs_responses = False  # a gateway that has only Chat Completions
             raise ServerError(error.message, error.status_code, error.response.headers) from None
         except openai.APIError as error:
             raise ServerError(f"{error.message} ({self._client.base_url.host})") from None
@@ -74,7 +76,8 @@ class OpenAIApi:
     def _responses(
         self, request: Message, messages: list[Message], with_tools: bool
     ) -> tuple[Reply, list[Message]]:
-        request = request | self.sampling | ({"tools": _RESPONSES_TOOLS} if with_tools else {})
+        sampling = {"max_output_tokens" if k in _LIMITS else k: v for k, v in self.sampling.items()}
+        request = request | sampling | ({"tools": _RESPONSES_TOOLS} if with_tools else {})
         # Nothing is kept at OpenAI, as with Chat Completions, so reasoning has to travel with us.
         request |= {"store": False, "include": ["reasoning.encrypted_content"]}
         create: Any = self._client.responses.with_raw_response.create

@@ -8,9 +8,12 @@ import httpx2
 from editgate.agents import Reply, read_reply
 from editgate.errors import EditgateError
 from editgate.proxy.dialects.base import MISSHAPEN, Dialect, Entry
-from editgate.proxy.dialects.events import Json, ServerEvent, dump, parse, read_events
+from editgate.proxy.dialects.events import Json, ServerEvent, dump, parse
 from editgate.proxy.upstream import RawHeaders, end_to_end, without
+from editgate.replies import aws_events
 from editgate.server.access import refusal
+
+_STREAMS = ("text/event-stream", aws_events.CONTENT_TYPE)
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,11 @@ class Answer:
     @property
     def error(self) -> Json:
         """The `error` object of a failed answer that is not a stream."""
-        error = (parse(self.raw) or {}).get("error")
-        if isinstance(error, dict):
+        body = parse(self.raw) or {}
+        if isinstance(error := body.get("error"), dict):
             return error
-        return {"type": "api_error", "message": f"editgate: upstream answered {self.status}."}
+        said = body.get("message") or f"editgate: upstream answered {self.status}."
+        return {"type": "api_error", "message": said}
 
     def rewritten(self, dialect: Dialect, request: Json, body: Json) -> "Answer":
         raw = dialect.stream(body, request) if self.streamed else dump(body)
@@ -39,17 +43,17 @@ class Answer:
 
 def is_stream(response: httpx2.Response) -> bool:
     kind: str = response.headers.get("content-type", "")
-    return response.is_success and kind.lower().startswith("text/event-stream")
+    return response.is_success and kind.lower().startswith(_STREAMS)
 
 
 def reply_headers(response: httpx2.Response) -> RawHeaders:
     return without(end_to_end(response.headers.raw), b"content-length", b"content-encoding")
 
 
-def broken(problem: str) -> Answer:
-    """A 502, for an answer that was missing or incomplete. Clients retry on that status."""
-    body = bytes(refusal(502, problem, "api_error").body)
-    return Answer(502, [(b"content-type", b"application/json")], body, failed=True)
+def broken(problem: str, status: int = 502) -> Answer:
+    """An error, for an answer that was missing or incomplete. Clients retry on a 502."""
+    body = bytes(refusal(status, problem, "api_error").body)
+    return Answer(status, [(b"content-type", b"application/json")], body, failed=True)
 
 
 def read_answer(dialect: Dialect, response: httpx2.Response, raw: bytes) -> Answer:
@@ -62,7 +66,7 @@ def read_answer(dialect: Dialect, response: httpx2.Response, raw: bytes) -> Answ
     errors: list[ServerEvent] = []
 
     def events() -> Iterator[tuple[ServerEvent, Json]]:
-        for item in read_events(raw):
+        for item in dialect.events(raw):
             data = item.json()
             if dialect.is_error(data):
                 errors.append(item)

@@ -21,11 +21,10 @@ from editgate.policy import Policy
 from editgate.proxy.attempts import Attempts
 from editgate.proxy.client import Client, relay
 from editgate.proxy.conversation import Conversation
-from editgate.proxy.dialects import DIALECTS
-from editgate.proxy.dialects.base import Dialect
-from editgate.proxy.dialects.events import dump, parse
+from editgate.proxy.dialects.events import Json, dump, parse
 from editgate.proxy.exchange import Exchange
 from editgate.proxy.project import Project
+from editgate.proxy.routes import Route, route_of, unreadable
 from editgate.proxy.shadow import Shadow
 from editgate.proxy.telemetry import Metrics, request_span
 from editgate.proxy.upstream import (
@@ -152,15 +151,19 @@ class Proxy:
         body: bytes,
         client: Client,
     ) -> None:
-        dialect, gated = _dialect(path) if scope["method"] == "POST" else (None, False)
-        query = scope["query_string"]
-        try:
-            target = path.encode("ascii") + (b"?" + query if query else b"")
-            url = self._upstreams.url(dialect.provider if dialect else _provider(headers), target)
-        except (httpx2.InvalidURL, UnicodeError):
-            raise _Refused(400, "The request's target is no valid URL.") from None
-        forward = Forward(scope["method"], url, end_to_end(scope["headers"]), body)
-        conversation = await _conversation(dialect, project, headers, body) if dialect else None
+        route = route_of(scope["method"], path)
+        dialect, gated = route.dialect, route.gated
+        request = await _parsed(route, project, headers, body)
+        if what := unreadable(route, request or {}):
+            if refused := project.cannot_read(f"{what} ({scope['method']} {path[:200]})"):
+                raise _Refused(400, refused)
+            # The first of several choices can still be checked.
+            gated = gated and "n" in (request or {})
+        forward = self._forward(scope, headers, route, path, body)
+        readable = dialect and request is not None
+        conversation = (
+            Conversation(route, request or {}, headers, project.memory) if readable else None
+        )
 
         api = dialect.name if dialect and gated else "other"
         metrics, started = self._metrics, time.monotonic()
@@ -172,6 +175,27 @@ class Proxy:
             span.set_attribute("http.response.status_code", status)
         metrics.requests.labels(project.name, api, status).inc()
         metrics.request_seconds.labels(project.name, api).observe(time.monotonic() - started)
+
+    def _forward(
+        self, scope: Scope, headers: Mapping[str, str], route: Route, path: str, body: bytes
+    ) -> Forward:
+        provider = route.dialect.provider if route.dialect else _provider(headers, path)
+        query = scope["query_string"]
+        try:
+            target = path.encode("ascii") + (b"?" + query if query else b"")
+            url = self._upstreams.url(provider, target)
+        except (httpx2.InvalidURL, UnicodeError):
+            raise _Refused(400, "The request's target is no valid URL.") from None
+        forward = Forward(scope["method"], url, end_to_end(scope["headers"]), body)
+        cloud = route.cloud or ("AWS" if forward.signed else "Azure" * ("api-key" in headers))
+        if cloud and f"https://{url.host}" in (ANTHROPIC_URL, OPENAI_URL):
+            raise _Refused(  # its credentials must not reach anyone else
+                400,
+                f"This request is for {cloud}. Give the proxy that address as --{provider}-url.",
+            )
+        if forward.signed:  # over the host's name too
+            return forward.with_header(b"host", headers.get("host", "").encode("latin-1"))
+        return forward
 
     def _work(
         self,
@@ -192,23 +216,13 @@ class Proxy:
         return relay(self._upstreams, forward, client)
 
 
-def _dialect(path: str) -> tuple[Dialect | None, bool]:
-    """The API whose history a request to this path carries, and whether it brings a reply."""
-    path = unquote(path).rstrip("/").lower()
-    for dialect in () if "/threads/" in path else DIALECTS:
-        if path.endswith(dialect.path):
-            return dialect, True
-        if path.endswith(tuple(dialect.path + below for below in dialect.history_paths)):
-            return dialect, False
-    return None, False
-
-
-def _provider(headers: Mapping[str, str]) -> str:
+def _provider(headers: Mapping[str, str], path: str) -> str:
     """Whose API an unknown path belongs to. A key must not reach the other one."""
     anthropic = (
         any(name in headers for name in ("anthropic-version", "anthropic-beta", "x-api-key"))
         or "sk-ant-" in headers.get("authorization", "")
         or headers.get("user-agent", "").lower().startswith(("claude", "anthropic"))
+        or path.startswith(("/model/", "/inference-profiles", "/foundation-models"))  # Bedrock's
     )
     return "anthropic" if anthropic else "openai"
 
@@ -220,17 +234,17 @@ async def _body(request: Request, limit: int) -> bytes:
     return await gather(request.stream(), bytearray(), limit)
 
 
-async def _conversation(
-    dialect: Dialect, project: Project, headers: Mapping[str, str], body: bytes
-) -> Conversation | None:
-    """Parse a request. An unreadable one cannot be gated, so only shadow mode allows it."""
+async def _parsed(
+    route: Route, project: Project, headers: Mapping[str, str], body: bytes
+) -> Json | None:
+    """A request's JSON, if it matters. Only shadow mode can do without a gated one's."""
+    if route.known and not route.dialect:
+        return None
     encoding = headers.get("content-encoding", "")
     try:
         request = parse(await decompress(body, encoding, project.settings.max_body))
     except httpx2.DecodingError:
         request = None
-    if request is not None:
-        return Conversation(dialect, request, headers, project.memory)
-    if project.policy.mode == "shadow":
-        return None
+    if request is not None or not route.dialect or project.policy.mode == "shadow":
+        return request
     raise _Refused(400, "The body must be a JSON object, plain or as gzip, deflate or zstd.")

@@ -51,7 +51,7 @@ class Attempts:
     def use(self, model: str) -> None:
         """From now on ask this model, given as `provider:id`, if it speaks the client's API."""
         provider, _, name = model.partition(":")
-        if provider == self._dialect.provider:
+        if provider in self._conversation.providers:
             self._overrides = {"model": name}
 
     async def first(self) -> Answer:
@@ -59,7 +59,7 @@ class Attempts:
         conversation = self._conversation
         answer = await self._ask(conversation.restored)
         unbound = _signature_refused(answer) and self._dialect.unbound(conversation.restored)
-        if unbound and not conversation.unbound:
+        if unbound and not (conversation.unbound or conversation.signed):
             second = await self._ask(conversation.restored, unbind=True)
             if second.status != 400:
                 logger(__name__).warning("thinking does not fit its history, and is dropped")
@@ -105,7 +105,7 @@ class Attempts:
 
     async def _ask(self, body: Json, unbind: bool = False) -> Answer:
         started = time.monotonic()
-        model = self._overrides.get("model") or body.get("model")
+        model = self._overrides.get("model") or self._conversation.model
         with attempt_span(self._dialect.provider, model) as span:
             try:
                 answer = await self._read(self._request(body, unbind))

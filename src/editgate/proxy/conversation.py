@@ -7,9 +7,11 @@ from functools import cached_property
 from typing import Any
 
 from editgate.proxy.answer import Answer
-from editgate.proxy.dialects.base import Dialect, Entry, texts
+from editgate.proxy.dialects.base import Entry, texts
 from editgate.proxy.dialects.events import Json, parse
 from editgate.proxy.memory import DeliveredReply, Memory
+from editgate.proxy.routes import Route
+from editgate.proxy.upstream import is_signed
 
 # In order of trust. A subagent counts as part of its parent's session.
 _SESSION_HEADERS = (
@@ -33,9 +35,14 @@ _RELINK = 5  # turns
 
 class Conversation:
     def __init__(
-        self, dialect: Dialect, body: Json, headers: Mapping[str, str], memory: Memory
+        self, route: Route, body: Json, headers: Mapping[str, str], memory: Memory
     ) -> None:
-        self.dialect = dialect
+        assert route.dialect
+        self.dialect = dialect = route.dialect
+        self.model = route.model or body.get("model")
+        self.signed = is_signed(headers.get("authorization", ""))
+        # A cloud's own name for a model is in the path, and cannot be told from the policy's.
+        self.providers = () if route.model or self.signed else (dialect.provider,)
         self.body = body
         self._headers = headers
         self._memory = memory
@@ -69,8 +76,8 @@ class Conversation:
 
     @property
     def repeatable(self) -> bool:
-        """Whether the request can be sent again without upstream keeping the first attempt."""
-        return not any(self.body.get(field) for field in self.dialect.stateful)
+        """Whether the request can be sent again with more in it, and the first be forgotten."""
+        return not (self.signed or any(self.body.get(field) for field in self.dialect.stateful))
 
     @property
     def subagent(self) -> str:
@@ -126,7 +133,7 @@ class Conversation:
     @property
     def unbound(self) -> bool:
         """Whether hidden turns were lost, so that upstream has to drop the thinking after them."""
-        return bool(self._memory) and self._memory.get(self._unbound_key) is not None
+        return not self.signed and bool(self._memory and self._memory.get(self._unbound_key))
 
     def unbind(self) -> None:
         self._memory.put(self._unbound_key, DeliveredReply())
@@ -177,6 +184,8 @@ class Conversation:
     def restored(self) -> Json:
         """The body with the hidden turns put back, or the very same object if there are none."""
         body, history = self.body, self.history
+        if self.signed:
+            return body
         if (memo := self._continued) and memo.previous is not None:
             body = {key: value for key, value in body.items() if key != "previous_response_id"}
             body |= {"previous_response_id": memo.previous} if memo.previous else {}

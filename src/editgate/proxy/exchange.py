@@ -6,13 +6,14 @@ from dataclasses import replace
 from editgate.errors import EditgateError
 from editgate.loop import Decision
 from editgate.proxy import notes
-from editgate.proxy.answer import Answer
+from editgate.proxy.answer import Answer, broken
 from editgate.proxy.attempts import Attempts
 from editgate.proxy.conversation import Conversation
-from editgate.proxy.dialects.events import Json
+from editgate.proxy.dialects.events import Json, parse
 from editgate.proxy.intent import Intent, read_intent
 from editgate.proxy.project import Project
 from editgate.proxy.sessions import Session, SessionJob
+from editgate.replies.endings import OUTAGES
 
 _GRACE_SECONDS = 15  # seconds past the deadline for closing a task, or for a check of one edit
 
@@ -61,6 +62,8 @@ class Exchange:
                 text_edits=self._text_edits,
                 retried=bool(self._hidden),
             )
+            if refusal := self._unfit(answer, intent):
+                return refusal
             job = self._submit(intent)
             if job is None:
                 return answer
@@ -92,6 +95,15 @@ class Exchange:
             except TimeoutError:
                 return await self._out_of_time(answer, intent)
         return answer
+
+    def _unfit(self, answer: Answer, intent: Intent) -> Answer | None:
+        """An error in place of an answer that is not the model's fault, and cannot be judged."""
+        if intent.edit is not None and answer.reply.ending in OUTAGES:
+            return broken(f"Upstream broke off its reply ({answer.reply.ending}).")
+        # One line of broken JSON is nothing that a client could act on.
+        usable = intent.unread and (parse(answer.raw) or b"\n" in answer.raw.strip())
+        refusal = usable and self._project.cannot_read("this answer from upstream")
+        return broken(refusal, 400) if refusal else None
 
     def _submit(self, intent: Intent) -> SessionJob | None:
         """Submit the reply to its task. Returns a job only if the reply has to wait for it."""

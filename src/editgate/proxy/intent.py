@@ -11,6 +11,7 @@ from editgate.errors import EditError
 from editgate.policy import Policy
 from editgate.proxy.answer import Answer
 from editgate.proxy.conversation import Conversation
+from editgate.replies.endings import TOKEN_LIMIT
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,11 @@ def read_intent(
         return Intent(reply, writes=True, commands=True, unread=True)
     markers = policy.proxy.finish_markers
     may_finish = not (reply.cut_off or conversation.subagent)
-    if turn.calls:
+    if turn.calls or reply.calls:
         edits = [call for call in reply.calls if is_edit_tool(call.name, call.input, policy.tools)]
+        if reply.ending in TOKEN_LIMIT and not any(map(_can_be_run, edits)):
+            # The client sees the cut for itself, and may ask again with a higher limit.
+            reply = replace(reply, cut_off=False)
         ending = [call for call in reply.calls if call not in edits and _is_marked(call, markers)]
         others = [call for call in reply.calls if call not in edits]
         commands = len(reply.calls) < len(turn.calls) or any(
@@ -53,7 +57,7 @@ def read_intent(
         return Intent(
             reply,
             replace(reply, calls=tuple(edits)).edit if edits else None,
-            next((call.id for call in edits + ending), turn.calls[0]),
+            next(iter([c.id for c in edits + ending if c.id in turn.calls] or turn.calls), ""),
             writes=bool(edits) or commands,
             commands=commands,
             lingers=any(outlives_its_call(call.input) for call in others),
@@ -71,6 +75,10 @@ def read_intent(
 
 def offers_writers(conversation: Conversation) -> bool:
     return any(name.lower() not in READERS for name in conversation.tools)
+
+
+def _can_be_run(call: Call) -> bool:
+    return isinstance(call.input, dict) and bool(call.input)
 
 
 def _is_marked(call: Call, markers: tuple[str, ...]) -> bool:

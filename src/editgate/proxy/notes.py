@@ -9,7 +9,14 @@ PENDING = (
     "[editgate] The finish check is pending: it goes on in the background, and this work has not"
     " passed yet. `editgate log` will show the result."
 )
-NO_RETRY = "This request keeps its state upstream, so the model could not be asked again."
+NO_RETRY = "This request is signed or keeps its state upstream, so it could not be sent again."
+
+
+def unreadable(what: str) -> str:
+    return (
+        f"This request was refused: editgate cannot read {what}, so it could not check the edits"
+        " in the reply. `on_error: allow` in the policy lets such replies through unchecked."
+    )
 
 
 def to_model(intent: Intent, feedback: str) -> str:

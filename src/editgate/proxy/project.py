@@ -8,6 +8,7 @@ from functools import partial
 from editgate.errors import EditgateError
 from editgate.gate import Gate
 from editgate.logs import logger
+from editgate.proxy import notes
 from editgate.proxy.conversation import Conversation
 from editgate.proxy.intent import offers_writers
 from editgate.proxy.memory import Memory
@@ -58,6 +59,14 @@ class Project:
             by_tool = session.writes_by_tool = session.writes_by_tool or by_tool
         wanted = {"auto": not by_tool, "always": True, "never": False}[self.settings.text_edits]
         return wanted and not conversation.side_call
+
+    def cannot_read(self, what: str) -> str | None:
+        """Do as `on_error` says about a reply that cannot be read. Returns the refusal, if any."""
+        refused = self.policy.on_error == "block" and self.policy.mode != "shadow"
+        self.metrics.replies.labels(self.name, "other", "refused" if refused else "unchecked").inc()
+        fate = "refused" if refused else "relayed unchecked"
+        logger(__name__).warning(f"{fate}: editgate cannot read {what}", repo=self.name)
+        return notes.unreadable(what) if refused else None
 
     def known(self, name: str | None) -> Session | None:
         return self._sessions.get(name) if name else None

@@ -232,9 +232,11 @@ class Session:
         return decision
 
     def _turns(self, conversation: Conversation) -> Turns:
-        provider = conversation.dialect.provider
-        model = f"{provider}:{conversation.body.get('model')}"
-        return Turns(self._pool.gate, self.name, door="proxy", model=model, providers={provider})
+        model, providers = (
+            f"{conversation.dialect.provider}:{conversation.model}",
+            conversation.providers,
+        )
+        return Turns(self._pool.gate, self.name, door="proxy", model=model, providers=providers)
 
 
 def _stage(intent: Intent) -> str:

@@ -12,6 +12,7 @@ from editgate.proxy.conversation import Conversation
 from editgate.proxy.intent import read_intent
 from editgate.proxy.project import Project
 from editgate.proxy.upstream import Forward, TooLarge, Upstreams, decompress
+from editgate.replies import aws_events
 
 # Bytes on which a client may start to write.
 _ACTIONABLE = re.compile(rb'"tool_use"|"tool_calls": ?\[|"call_id"|```|<<<<<<<')
@@ -44,7 +45,9 @@ class Shadow:
             self._copy += chunk
         if self._waited or self._tree.done():
             return
-        if "content-encoding" in response.headers or _ACTIONABLE.search(chunk):
+        kind = response.headers.get("content-type", "")
+        opaque = "content-encoding" in response.headers or kind == aws_events.CONTENT_TYPE
+        if opaque or _ACTIONABLE.search(chunk):
             self._waited = True
             await asyncio.wait([self._tree], timeout=_SNAPSHOT_WAIT)
 

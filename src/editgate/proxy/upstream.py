@@ -46,11 +46,16 @@ class Forward:
     def header(self, name: bytes) -> bytes:
         return b",".join(value for key, value in self.headers if key == name)
 
+    @property
+    def signed(self) -> bool:
+        """Whether AWS's signature covers the body and headers, so that none of it can change."""
+        return is_signed(self.header(b"authorization").decode("latin-1"))
+
     def readable(self) -> Self:
         """This request, accepting only encodings that the proxy can read."""
         asked = self.header(b"accept-encoding").decode("latin-1").split(",")
         known = [item for item in asked if item.partition(";")[0].strip() in ("", *ENCODINGS)]
-        if known == asked:
+        if known == asked or self.signed:
             return self
         return self.with_header(b"accept-encoding", ",".join(known).strip().encode() or b"identity")
 
@@ -67,7 +72,8 @@ class Upstreams:
 
     async def open(self, forward: Forward) -> httpx2.Response:
         """Send a request and wait for the status. The caller reads and closes the response."""
-        headers = [(b"host", forward.url.netloc), *without(forward.headers, b"content-length")]
+        host = forward.header(b"host") or forward.url.netloc
+        headers = [(b"host", host), *without(forward.headers, b"host", b"content-length")]
         if forward.body or forward.method in ("POST", "PUT", "PATCH"):
             headers.append((b"content-length", b"%d" % len(forward.body)))
         request = httpx2.Request(
@@ -90,6 +96,10 @@ def end_to_end(headers: Iterable[tuple[bytes, bytes]]) -> RawHeaders:
     named = b",".join(value for name, value in pairs if name == b"connection")
     dropped = _ONE_HOP.union(named.lower().replace(b" ", b"").split(b","))
     return [p for p in pairs if p[0] not in dropped and not p[0].startswith(b"x-editgate-")]
+
+
+def is_signed(authorization: str) -> bool:
+    return authorization.startswith("AWS4-")
 
 
 def without(headers: RawHeaders, *names: bytes) -> RawHeaders:

@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass, field
 from operator import add
 from typing import Any
 
-from editgate.errors import EditError, UsageError
+from editgate.errors import DamagingEdit, UsageError
 from editgate.replies.endings import TOKEN_LIMIT
 
 
@@ -69,7 +69,7 @@ class Reply:
         return "\n".join(filter(None, [self.text, calls]))
 
     @property
-    def unfinished(self) -> EditError | None:
+    def unfinished(self) -> DamagingEdit | None:
         """The refusal of a reply that was cut off."""
         if not self.cut_off:
             return None
@@ -77,7 +77,7 @@ class Reply:
             said = "The reply was cut off at the token limit. Send a shorter edit."
         else:
             said = f"The reply did not come to its end ({self.ending}). Send the whole edit again."
-        return EditError("truncated", said)
+        return DamagingEdit("truncated", said)
 
 
 class UnreadableReply(UsageError):

@@ -25,7 +25,7 @@ class ScriptedMessages:
     named_events = True
 
     def check(self, request: Request) -> None:
-        body = request.body
+        body = request.body | {"model": request.model}
         for name in ("model", "max_tokens", "messages"):
             if not body.get(name):
                 raise HttpError(400, f"{name}: Field required")
@@ -57,12 +57,7 @@ class ScriptedMessages:
             "content": content,
             "stop_reason": say.stop or usual,
             "stop_sequence": None,
-            "usage": {
-                "input_tokens": say.input_tokens - say.cached_tokens,
-                "cache_creation_input_tokens": 0,
-                "cache_read_input_tokens": say.cached_tokens,
-                "output_tokens": say.output_tokens,
-            },
+            "usage": _usage(say),
             **({"input_transformations": dropped} if dropped else {}),
             **say.extra,
         }
@@ -90,6 +85,23 @@ class ScriptedMessages:
 
     def error_event(self) -> Json:
         return self.error(529, "Overloaded")
+
+
+def _usage(say: Say) -> Json:
+    def counts(fresh: int, output: int, read: int = 0, written: int = 0) -> Json:
+        by_time = {"ephemeral_5m_input_tokens": 0, "ephemeral_1h_input_tokens": written}
+        return {
+            "input_tokens": fresh,
+            "cache_creation_input_tokens": written,
+            "cache_creation": by_time,
+            "cache_read_input_tokens": read,
+            "output_tokens": output,
+        }
+
+    fresh = say.input_tokens - say.cached_tokens - say.hour_cache_tokens
+    usage = counts(fresh, say.output_tokens, say.cached_tokens, say.hour_cache_tokens)
+    steps = [counts(say.compaction_tokens, 0) | {"type": "compaction"}, usage | {"type": "message"}]
+    return usage | {"iterations": steps} if say.compaction_tokens else usage
 
 
 def _deltas(block: Json, inputs: Iterator[str]) -> tuple[Json, list[Json]]:
@@ -148,7 +160,8 @@ def _turns(messages: list[Json]) -> list[tuple[int, str, list[Json]]]:
 def _check_thinking(request: Request) -> tuple[str | None, list[Json]]:
     """The signature of the last block that holds, and the blocks that were dropped."""
     binding = (request.body.get("thinking") or {}).get("block_binding") or {}
-    if binding and BINDING_BETA not in request.headers.get("anthropic-beta", ""):
+    betas = request.body.get("anthropic_beta") or request.headers.get("anthropic-beta", "")
+    if binding and BINDING_BETA not in betas:
         raise HttpError(400, "thinking.block_binding: Extra inputs are not permitted")
     previous, dropped, messages = None, [], request.messages
     for at, message in enumerate(messages):

@@ -28,6 +28,7 @@ class ScriptedResponses:
 
     def __init__(self) -> None:
         self._stored: dict[str, set[str]] = {}  # by response, the calls that await an output
+        self.background: dict[str, Json] = {}  # by id, until they are fetched
 
     def check(self, request: Request) -> None:
         if not request.model:
@@ -93,6 +94,9 @@ class ScriptedResponses:
         }
         if request.body.get("store") is not False:
             self._stored[reply["id"]] = {item["call_id"] for item in output if "call_id" in item}
+        if request.body.get("background") and not request.stream:
+            self.background[reply["id"]] = reply
+            return reply | {"status": "queued", "output": [], "usage": None}
         return reply
 
     def events(self, request: Request, say: Say, reply: Json) -> Iterator[Json | str]:

@@ -1,17 +1,31 @@
 """What the scripted model is told to do, and what it was asked."""
 
 import json
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import Event
 from typing import Any, Literal, Union
+from urllib.parse import unquote
 
 Json = dict[str, Any]
 Api = Literal["messages", "chat", "responses"]
+# How compatible servers and newer models depart from plain Chat Completions.
+Quirk = Literal[
+    "tools-need-responses",  # OpenAI's newer models refuse tools there
+    "reasoning-must-go-back",  # DeepSeek wants its `reasoning_content` with each call again
+    "content-is-a-list",  # Mistral's reasoning models give parts in place of a string
+    "calls-share-an-index",  # Ollama streams each call whole, and all with the index 0
+    "filter-chunks",  # Azure streams its content filter's results in chunks without a delta
+]
 
 _PIECE = 24
+# On the routes of Vertex, Bedrock and Azure.
+_MODEL_IN_PATH = re.compile(
+    r"/models/([^/]+):\w*awPredict|/model/(.+)/invoke|/deployments/([^/]+)/"
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +54,9 @@ class Say:
     calls: Sequence[ToolCall] = ()
     thinking: str | None = None  # a signed thinking block, or a reasoning item
     cut_off: bool = False  # it ends at the token limit; the last call's JSON is left unfinished
-    stop: str | None = None  # any other stop reason, in the API's own word
+    stop: str | None = (
+        None  # any other stop reason in the API's own word, such as OpenRouter's "error"
+    )
     input_tokens: int = 100  # cached ones included
     output_tokens: int = 20
     cached_tokens: int = 0
@@ -53,6 +69,8 @@ class Say:
     end_after: int | None = None  # the stream ends early, but cleanly as HTTP
     garble_after: int | None = None  # an event that is not JSON; unstreamed, the body
     error_after: int | None = None  # the API's error event, after HTTP 200
+    hour_cache_tokens: int = 0  # Messages only: the part of the input that is cached for an hour
+    compaction_tokens: int = 0  # Messages only: more input, which only `usage.iterations` has
 
 
 @dataclass(eq=False)
@@ -82,11 +100,16 @@ class Request:
 
     @property
     def model(self) -> str:
-        return str(self.body.get("model", ""))
+        in_path = _MODEL_IN_PATH.search(unquote(self.path))
+        return str(in_path[in_path.lastindex or 0] if in_path else self.body.get("model", ""))
 
     @property
     def stream(self) -> bool:
-        return bool(self.body.get("stream"))
+        return bool(self.body.get("stream")) or self.aws_stream
+
+    @property
+    def aws_stream(self) -> bool:
+        return self.path.endswith("/invoke-with-response-stream")
 
     @property
     def messages(self) -> list[Json]:

@@ -7,21 +7,37 @@ import sys
 import threading
 import time
 from collections import deque
+from collections.abc import Collection
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import httpx2
 
+from editgate.replies import aws_events
 from editgate.testing.chat import ScriptedChat
 from editgate.testing.messages import ScriptedMessages
 from editgate.testing.responses import ScriptedResponses
-from editgate.testing.script import Api, HttpError, Json, Request, Say, Step, ToolCall, new_id
+from editgate.testing.script import (
+    Api,
+    HttpError,
+    Json,
+    Quirk,
+    Request,
+    Say,
+    Step,
+    ToolCall,
+    new_id,
+)
 
 Dialect = ScriptedMessages | ScriptedChat | ScriptedResponses
 
 _PATHS: dict[str, Api] = {
     "/messages": "messages",
+    ":rawPredict": "messages",
+    ":streamRawPredict": "messages",
+    "/invoke": "messages",
+    "/invoke-with-response-stream": "messages",
     "/chat/completions": "chat",
     "/responses": "responses",
 }
@@ -35,15 +51,24 @@ class ModelServer:
     A request that the real API would refuse gets a 400, is listed in `refused`, and uses no step.
     """
 
-    def __init__(self, *steps: Step, default: Step | None = None, port: int = 0) -> None:
+    def __init__(
+        self,
+        *steps: Step,
+        default: Step | None = None,
+        port: int = 0,
+        quirks: Collection[Quirk] = (),
+    ) -> None:
+        if unknown := set(quirks) - set(get_args(Quirk)):
+            raise ValueError(f"No quirk is named {min(unknown)!r}. There are: {get_args(Quirk)}")
         self.default = default
         self.requests: list[Request] = []  # to the three APIs
         self.others: list[Request] = []  # to any other path
         self._steps = deque(steps)
+        self._responses = ScriptedResponses()
         self._dialects: dict[Api, Dialect] = {
             "messages": ScriptedMessages(),
-            "chat": ScriptedChat(),
-            "responses": ScriptedResponses(),
+            "chat": ScriptedChat(quirks),
+            "responses": self._responses,
         }
         self._closed = threading.Event()
         self._http = _Http(("127.0.0.1", port), _Handler)
@@ -159,13 +184,15 @@ class _Handler(BaseHTTPRequestHandler):
             body = json.loads(httpx2.Response(200, headers=encoding, content=raw).content)
         route = self.path.partition("?")[0]
         apis = [api for end, api in _PATHS.items() if route.endswith(end)]
-        api = apis[0] if apis and self.command == "POST" else None
+        api = apis[0] if apis and self.command == "POST" and "count-tokens" not in route else None
         body = body if isinstance(body, dict) else {}
         return Request(self.command, self.path, headers, raw, body, api)
 
     def _other(self, request: Request) -> None:
         route = request.path.partition("?")[0]
-        if route.endswith("/count_tokens"):
+        if kept := self.server.model._responses.background.get(route.rpartition("/")[2]):
+            self._send(200, kept)
+        elif route.endswith(("/count_tokens", "/count-tokens:rawPredict")):
             self._send(200, {"input_tokens": len(request.raw) // 4})
         elif route.endswith("/models"):
             self._send(200, {"object": "list", "data": [{"id": "scripted", "object": "model"}]})
@@ -198,12 +225,19 @@ class _Handler(BaseHTTPRequestHandler):
         events = events[: say.drop_after][: say.end_after]
         if say.error_after is not None:
             events = [*events[: say.error_after], dialect.error_event()]
-        kind = {"content-type": "text/event-stream", "transfer-encoding": "chunked"}
+        form = aws_events.CONTENT_TYPE if self._seen.aws_stream else "text/event-stream"
+        kind = {"content-type": form, "transfer-encoding": "chunked"}
         self._start(200, kind | dict(say.headers))
         for number, event in enumerate(events):
             name = "content_block_delta" if isinstance(event, str) else event.get("type")
             data = event if isinstance(event, str) else json.dumps(event, ensure_ascii=False)
             frame = (f"event: {name}\n" * dialect.named_events + f"data: {data}\n\n").encode()
+            if self._seen.aws_stream:
+                frame = (
+                    aws_events.exception(data)
+                    if name == "error"
+                    else aws_events.chunk(data.encode())
+                )
             self._seen.sent += frame
             self.wfile.write(b"%x\r\n%s\r\n" % (len(frame), frame))
             if number == 0:

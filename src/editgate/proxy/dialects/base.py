@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from editgate.proxy.dialects.events import KEEP_ALIVE, Json, ServerEvent
+from editgate.proxy.dialects.events import KEEP_ALIVE, Json, ServerEvent, read_events
 
 Role = Literal["system", "user", "model", "tool"]
 
@@ -43,10 +43,8 @@ class Heartbeat:
 class Dialect(ABC):
     name: str
     provider: str
-    path: str
     history_key = "messages"
     system_key = ""
-    history_paths: tuple[str, ...] = ()  # below `path`: they take a history and make no reply
     stateful: tuple[str, ...] = ()  # with these fields, upstream would keep a hidden attempt
     continues_by_id = False  # a request may name an earlier response in place of the history
 
@@ -57,6 +55,9 @@ class Dialect(ABC):
     def tools(self, request: Json) -> list[str]:
         """The names of the tools on offer."""
         return [tool_name(tool) for tool in objects(request.get("tools"))]
+
+    def events(self, stream: bytes) -> Iterator[ServerEvent]:
+        return read_events(stream)
 
     def heartbeat(self) -> Heartbeat:
         return Heartbeat()

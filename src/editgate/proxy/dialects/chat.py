@@ -15,7 +15,6 @@ _WHOLE = ("role", "id", "type", "name")
 class Chat(Dialect):
     name = "chat"
     provider = "openai"
-    path = "/chat/completions"
 
     def entries(self, history: list[Any]) -> Iterator[Entry]:
         for at, message in enumerate(history):
@@ -100,18 +99,20 @@ def _call_of(fragment: Json, calls: list[Json]) -> Json:
     index, call_id = fragment.get("index"), fragment.get("id")
     near = [call for call in calls if index is None or call.get("index") == index]
     named = (fragment.get("function") or fragment.get("custom") or {}).get("name")
-    if same := [call for call in near if call_id and call.get("id") == call_id]:
-        near = same
-    if not near or (named and not same and (call_id or _has_input(near[-1]))):
+    same = [call for call in near if call_id and call.get("id") == call_id]
+    last = next(reversed(same or near), None)
+    if last is None or (named and ((call_id and not same) or _is_followed(last, fragment))):
         calls.append({})
         return calls[-1]
-    if not same and near[-1].get("id"):
+    if last.get("id"):
         fragment.pop("id", None)
-    return near[-1]
+    return last
 
 
-def _has_input(call: Json) -> bool:
-    return parse((call.get("function") or {}).get("arguments") or "") is not None
+def _is_followed(call: Json, fragment: Json) -> bool:
+    """Whether the call's arguments are whole, and the fragment brings more."""
+    had, more = ((one.get("function") or {}).get("arguments") or "" for one in (call, fragment))
+    return bool(more.strip()) and had.rstrip().endswith("}") and parse(had) is not None
 
 
 def _parts(content: object) -> list[Json]:

@@ -19,13 +19,14 @@ _DELTAS = {"text": "text_delta", "thinking": "thinking_delta", "signature": "sig
 class Messages(Dialect):
     name = "messages"
     provider = "anthropic"
-    path = "/messages"
     system_key = "system"
-    history_paths = ("/count_tokens",)
     stateful = ("thread", "resumption")
 
     def heartbeat(self) -> Heartbeat:
-        return Heartbeat(event({"type": "ping"}))
+        return Heartbeat(self.encode({"type": "ping"}))
+
+    def encode(self, data: Json) -> bytes:
+        return event(data)
 
     def entries(self, history: list[Any]) -> Iterator[Entry]:
         for at, message in enumerate(history):
@@ -130,7 +131,7 @@ class Messages(Dialect):
             {"type": "message_delta", "delta": stop, "usage": usage},
             {"type": "message_stop"},
         ]
-        return b"".join(map(event, events))
+        return b"".join(map(self.encode, events))
 
     def error(self, error: Json) -> bytes:
         return event({"type": "error", "error": error})

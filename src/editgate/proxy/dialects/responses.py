@@ -29,10 +29,8 @@ _STREAMED = {
 class Responses(Dialect):
     name = "responses"
     provider = "openai"
-    path = "/responses"
     history_key = "input"
     system_key = "instructions"
-    history_paths = ("/input_tokens", "/compact")
     stateful = ("conversation", "background")
     continues_by_id = True
 
