@@ -94,18 +94,28 @@ def _accepted(verdict: Verdict) -> str:
         notes.append(f"Failures that the base has too ({verdict.old_failures}) are not counted.")
     if flaky := [test for check in verdict.checks for test in check.flaky]:
         notes.append(f"Flaky, and not counted: {', '.join(flaky)}.")
-    warnings = [f"Warning: {_headline(warning)}" for warning in verdict.warnings]
+    ranked = sorted(verdict.warnings, key=lambda warning: warning.code == "untested")
+    warnings = [f"Warning: {_headline(warning)}" for warning in ranked]
     return clip("\n".join([" ".join(notes), *_evidence(verdict), *warnings]), LIMIT)
 
 
 def _evidence(verdict: Verdict) -> Iterator[str]:
-    """A line for what was checked, and one for what was not."""
+    """What was checked and how well, and what was not."""
     if read := [file for file in verdict.evidence if file.checks]:
         names = dict.fromkeys(name for file in read for name in file.checks)
         ran, old, skipped = verdict.tests.values()
         tests = f"{counted(ran, 'test')} ran, {old} failed before, {skipped} skipped"
         files = listed(file.path for file in read)
         yield f"Checked {files} with {listed(names, 6)}: {tests if ran else 'no test ran'}."
+    changed, reached = verdict.lines.values()
+    if changed:
+        yield f"The tests ran {reached:,} of {counted(changed, 'changed line')}."
+    for why in dict.fromkeys(file.unmeasured for file in verdict.evidence if file.unmeasured):
+        files = listed(file.path for file in verdict.evidence if file.unmeasured == why)
+        yield f"Which lines of {files} the tests ran is not known: {why}."
+    for run in verdict.checks:
+        if run.stage == "criteria" and run.summary:
+            yield f"{run.name}: {run.summary}."
     if unread := [file.path for file in verdict.evidence if not file.checks]:
         yield f"No check read {listed(unread)}."
 

@@ -20,6 +20,7 @@ from editgate.checks.stages import Stages
 from editgate.criteria.boundaries import crossed
 from editgate.criteria.evidence.blocked_tests import require_runnable
 from editgate.criteria.evidence.files import account, require_read
+from editgate.criteria.evidence.untested import TestedLines, changed_lines
 from editgate.depths import DEPTHS, Depth, reaches
 from editgate.errors import CheckError, ConflictError, EditError, UsageError
 from editgate.languages.catalogue import all_checks, checks_for
@@ -159,7 +160,7 @@ class Gate:
             raise UsageError(f"No test runs at depth {depth}, so none can be required to pass.")
         names = [must_pass] if isinstance(must_pass, str) else must_pass
         settings |= {"depth": depth, "must_pass": tuple(name.removeprefix("./") for name in names)}
-        start, policy = time.perf_counter(), self.policy_for(base)
+        start, policy, tested = time.perf_counter(), self.policy_for(base), TestedLines()
         try:
             with (
                 self.context(base, change, **settings) as context,
@@ -168,10 +169,10 @@ class Gate:
                 if autofix and policy.autofix and reaches(depth, "static"):
                     stages.tidy()
                 if tests:
-                    self._run_stages(stages, depth)
+                    self._run_stages(stages, depth, tested)
                 else:
                     stages.run("compile", "lint", "types")
-            verdict = self._with_evidence(stages)
+            verdict = self._with_evidence(stages, tested)
         except (CheckError, OSError) as error:
             failure = CheckRun("sandbox", "compile", "error", str(error))
             verdict = Verdict("error", checks=(failure,), change=change)
@@ -185,12 +186,13 @@ class Gate:
         )
         return feedback.explain(verdict, base, on_disk)
 
-    def _run_stages(self, stages: Stages, depth: Depth) -> None:
+    def _run_stages(self, stages: Stages, depth: Depth, tested: TestedLines) -> None:
         """Cheapest first. Once one has rejected the change, the rest do nothing."""
         if reaches(depth, "affected"):
             stages.make_sides()
             if stages.failed_to_check:
                 return  # tests without their packages would blame the change
+            stages.context.watched = changed_lines(stages.context.change, stages.context.policy)
             stages.start_warm_suites()
         stages.apply("boundaries", "criteria", partial(crossed, given=self._policies.file))
         if reaches(depth, "static"):
@@ -205,18 +207,20 @@ class Gate:
         if reaches(depth, "full"):
             stages.run("types")
         if reaches(depth, "affected") and not stages.failed_to_check:
+            stages.apply("tested lines", "test", partial(tested.warnings, checks=stages.checks))
             stages.apply("criteria after tests", "criteria", criteria.after_tests)
             stages.apply("tests that can run", "test", require_runnable)
         if reaches(depth, "static") and not stages.failed_to_check:
             read = partial(require_read, checks=stages.checks, runs=stages.runs)
             stages.apply("evidence", "criteria", read)
 
-    def _with_evidence(self, stages: Stages) -> Verdict:
+    def _with_evidence(self, stages: Stages, tested: TestedLines) -> Verdict:
         verdict, context = stages.verdict(), stages.context
         checks = stages.checks if reaches(context.depth, "static") else []
         if verdict.findings or verdict.warnings or verdict.incomplete:
             verdict = verdict.reworded(hider(context.resources.ignored))
-        return replace(verdict, evidence=account(context, checks, verdict.checks))
+        evidence = map(tested.added_to, account(context, checks, verdict.checks))
+        return replace(verdict, evidence=tuple(evidence))
 
     def land(self, verdict: Verdict, judged_on: str, judge: Callable[[Tree], Verdict]) -> Verdict:
         """Write a verdict's change, but only to a working tree that it has been judged on.

@@ -57,6 +57,9 @@ class Evidence:
     path: str
     kind: FileKind
     checks: tuple[str, ...] = ()  # those that read it
+    lines: int = 0  # changed lines of the product that hold code
+    lines_run: int = 0  # those of them that the tests ran
+    unmeasured: str = ""  # why that is not known
 
 
 @dataclass(frozen=True)
@@ -103,9 +106,21 @@ class Verdict:
         }
 
     @property
+    def lines(self) -> dict[str, int]:
+        return {
+            "changed": sum(file.lines for file in self.evidence),
+            "ran": sum(file.lines_run for file in self.evidence),
+        }
+
+    @property
     def incomplete(self) -> bool:
         """Findings decide a status first, so `review` may hide a check that could not run."""
         return any(run.status == "error" for run in self.checks)
+
+    def untested(self, path: str) -> set[int]:
+        """The lines of a file that lie in a stretch which no test ran."""
+        stretches = (w for w in self.warnings if (w.code, w.path) == ("untested", path))
+        return {n for w in stretches if w.line for n in range(w.line, (w.end_line or w.line) + 1)}
 
     def waived(self) -> Self:
         """With its findings as warnings, since a person has allowed them."""
@@ -139,7 +154,7 @@ class Verdict:
         data = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "change"}
         for name in ("findings", "warnings", "checks", "evidence"):
             data[name] = [asdict(item) for item in data[name]]
-        derived = {"old_failures": self.old_failures, "tests": self.tests}
+        derived = {"old_failures": self.old_failures, "tests": self.tests, "lines": self.lines}
         return data | derived | {"files": self.change.paths}
 
     @staticmethod

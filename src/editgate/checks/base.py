@@ -2,17 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from editgate.change import File
 from editgate.checks.context import CheckContext
+from editgate.checks.coverage import Coverage, Lines, Unmeasured
 from editgate.checks.ids import file_of, is_stray
+from editgate.checks.mutants import Mutant, MutantRunner, is_worse, patience
 from editgate.checks.results import Results, TestResult
 from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import Finding, Stage
 from editgate.workspace import Tree
+
+_START_UP = 20  # seconds that a runner may need before its first test
 
 
 class Check:
@@ -134,6 +139,41 @@ class Suite(Check, ABC):
         """Wider and wider runs on the changed code. The last is not of the kind `first`."""
         yield TestRun(self.results(context, context.head))
 
+    def watched(self, context: CheckContext) -> Lines:
+        """The changed lines that these tests could run."""
+        lines = context.watched.items()
+        return {p: numbers for p, numbers in lines if self.reads(p) and p.endswith(self.suffixes)}
+
+    def measure(self, context: CheckContext, only: Sequence[str] | None = None) -> Coverage:
+        """Run tests on the changed code just to see which of the watched lines they run."""
+        raise Unmeasured(f"editgate cannot read the coverage of {self.spec.title}")
+
+    def coverage(self, context: CheckContext) -> Coverage:
+        """What all tests run of the watched lines. `test_runs` has usually found that out."""
+        if (known := self.known_coverage(context)) is None:
+            self.keep_coverage(context, known := self.measure(context))
+        return known
+
+    def known_coverage(self, context: CheckContext) -> Coverage | None:
+        if not self.watched(context):
+            return Coverage()
+        key = self._coverage_key(context)
+        known: Coverage | None = context.resources.cache.find(key, lambda data: Coverage(**data))
+        return known
+
+    def keep_coverage(self, context: CheckContext, coverage: Coverage) -> None:
+        context.resources.cache.put(key := self._coverage_key(context), vars(coverage))
+        context.resources.cache.remember(key, coverage)
+
+    def _coverage_key(self, context: CheckContext) -> str:
+        about = ("coverage", self.spec.model_dump_json(), self.watched(context), context.by_test)
+        return context.resources.key(context.head, about)
+
+    @contextmanager
+    def mutating(self, context: CheckContext, sound: Results) -> Iterator[MutantRunner]:
+        """The means to try mutants of the change, whose own results are `sound`."""
+        yield _WholeRuns(self, context, sound)
+
     def warm(self, context: CheckContext, *, wait: bool, mapped: bool) -> str:
         """Get ready for quick checks. Returns a note for the user if they will not be quick."""
         if wait:
@@ -150,3 +190,20 @@ class Suite(Check, ABC):
     def overlooked(self, tree: Tree) -> str:
         """If the suite finds no test although the tree has some: which, and what to do."""
         return ""
+
+
+@dataclass
+class _WholeRuns:
+    """Tries each mutant with a run of the whole suite."""
+
+    suite: Suite
+    context: CheckContext
+    sound: Results
+
+    def noticed_quickly(self, mutant: Mutant) -> bool:
+        limit = min(patience(self.sound.seconds) + _START_UP, self.context.limit)
+        tree = self.context.head.with_files({mutant.path: mutant.file})
+        return is_worse(self.sound, self.suite.run(replace(self.context, timeout=limit), tree))
+
+    def noticed(self, mutant: Mutant, seconds: float) -> bool:
+        return False  # it has met every test already

@@ -10,10 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from editgate.checks import reports
-from editgate.checks.base import Analyser, Check, Suite
+from editgate.checks.base import Analyser, Check
 from editgate.checks.context import CheckContext
-from editgate.checks.ids import file_of, is_stray
-from editgate.checks.results import Results, TestResult
+from editgate.checks.results import Results
 from editgate.checks.tool import Tool, ToolOutput
 from editgate.errors import CheckError
 from editgate.patterns import matches, under
@@ -26,10 +25,7 @@ _CODES = {"compile": "syntax", "lint": "lint", "types": "types"}
 _PLACEHOLDER = re.compile(r"""(["']?)\{(report|files|args)\}\1""")
 _SIGNALLED = range(129, 160)
 _TAIL = 1500
-
-
-def command_check(spec: CheckSpec, tool: Tool) -> Check:
-    return CommandSuite(spec, tool) if tool.stage == "test" else CommandAnalyser(spec, tool)
+OVER_A_LIMIT = "went over the sandbox's limit"
 
 
 def policy_tool(spec: CheckSpec, setup: Callable[[CheckSpec, Tree], str]) -> Tool:
@@ -64,7 +60,9 @@ class _Run:
         return Results(problem=f"{fault}\n{self.tail}".strip())
 
 
-class _Command(Check):
+class ShellCheck(Check):
+    """What analysers and suites share: filling a command in, running it, taking its reports."""
+
     def __init__(self, spec: CheckSpec, tool: Tool) -> None:
         self.spec, self.tool, self.stage = spec, tool, tool.stage
 
@@ -100,15 +98,16 @@ class _Command(Check):
             )
         finally:
             written = _take_reports(context.scratch / name)
-        output = ToolOutput(
-            spec, tree, reports.ToolPaths(tree, places.root, spec.cwd), done.output, written
-        )
+        output = ToolOutput(spec, tree, self._site(context, tree), done.output, written)
         return _Run(done, output, self._fault(done, bool(written)))
+
+    def _site(self, context: CheckContext, tree: Tree) -> reports.ToolPaths:
+        return reports.ToolPaths(tree, context.places.root, self.spec.cwd)
 
     def _fault(self, done: Completed, reported: bool) -> str:
         if done.stopped:
             limit = "time" if done.stopped == "timeout" else done.stopped
-            return f"went over the sandbox's limit on {limit}"
+            return f"{OVER_A_LIMIT} on {limit}"
         if done.code in NOT_RUNNABLE:
             return f"needs a program that is missing. {self.tool.install.rstrip('.')}"
         if done.code in _SIGNALLED:
@@ -134,7 +133,7 @@ class _Command(Check):
         return f"cd {shlex.quote(self.spec.cwd)} && {command}" if self.spec.cwd else command
 
 
-class CommandAnalyser(_Command, Analyser):
+class CommandAnalyser(ShellCheck, Analyser):
     def scope(self, context: CheckContext) -> Sequence[str] | None:
         changed, tool = context.change.paths, self.tool
         if tool.whole_program and context.depth == "static":
@@ -209,48 +208,6 @@ class CommandAnalyser(_Command, Analyser):
             check=self.spec.title,
             reproduce=self._in_folder(command.strip()),
         )
-
-
-class CommandSuite(_Command, Suite):
-    def run(self, context: CheckContext, tree: Tree, only: Sequence[str] | None = None) -> Results:
-        if not self._present(context, tree):
-            return Results()
-        run = self._execute(context, tree, self.selection(tree, only or ()))
-        if run.done.code in NOT_RUNNABLE and not run.done.stopped:
-            if tree.id == context.base.id:
-                raise CheckError(run.explain(run.fault))
-            self.results(context, context.base)  # raises unless the change removed the program
-        if run.fault:
-            return run.unfinished(run.fault)
-        whole = TestResult("passed", seconds=run.done.seconds)
-        if run.done.code:
-            whole = TestResult("failed", f"exited with {run.done.code}", run.tail)
-        if not self.tool.results:
-            return Results({self.spec.title: whole})
-        try:
-            results = self.tool.results(run.output)
-        except ValueError as error:
-            return run.unfinished(str(error))
-        if not run.done.code or results.having("failed") or results.broken or results.problem:
-            return results
-        if self.tool.harmless and re.search(self.tool.harmless, run.done.output):
-            return results
-        if not results.tests:
-            return run.unfinished(f"exited with {run.done.code} and ran no test")
-        # Such as an unhandled rejection, which fails the run and no test in it.
-        return replace(results, tests=results.tests | {self.spec.title: whole})
-
-    def selection(self, tree: Tree, only: Sequence[str]) -> Sequence[str]:
-        """The arguments, for `{files}`, that make the tool run at least these tests or files."""
-        files = sorted({file_of(test) for test in only})
-        return [*map(self._argument, files)] if all(map(tree.read, files)) else []
-
-    def reproduce(self, test: str) -> str:
-        if not self.tool.reproduce:
-            return self._in_folder(self._filled(self.tool.command, None, "report", ""))
-        file, _, name = ("" if is_stray(test, self.spec.title) else test).partition("::")
-        name = re.sub(r" #\d+$", "", name)
-        return self._in_folder(self.tool.reproduce(self._argument(file) if file else "", name))
 
 
 def _take_reports(path: Path) -> list[bytes]:

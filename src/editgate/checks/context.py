@@ -8,6 +8,7 @@ from threading import Event
 from typing import Any
 
 from editgate.change import Change
+from editgate.checks.coverage import Lines
 from editgate.checks.resources import Resources
 from editgate.checks.results import SuiteRun
 from editgate.checks.working_copy import WorkingCopy
@@ -15,6 +16,7 @@ from editgate.depths import Depth
 from editgate.errors import Cancelled
 from editgate.policy import Policy
 from editgate.sandbox.base import Command, Completed, Places
+from editgate.verdict import CheckRun
 from editgate.workspace import Tree
 
 
@@ -33,6 +35,9 @@ class CheckContext:
     timeout: float | None = None  # in place of the policy's
     cold: bool = False  # run in new processes, whatever is warm
     own_head: Tree | None = None  # with its packages and build output, once those are made
+    watched: Lines = field(default_factory=dict)  # changed lines, to see whether tests run them
+    on_reply: Callable[[Any], None] = lambda _: None  # given each reply that a criterion pays for
+    notes: list[CheckRun] = field(default_factory=list)  # what criteria did, for the verdict
     suites: list[SuiteRun] = field(default_factory=list)  # filled by the test stage
 
     @property
@@ -43,6 +48,11 @@ class CheckContext:
     def limit(self) -> float:
         """The seconds that one run may take."""
         return self.timeout or self.policy.sandbox.timeout
+
+    @property
+    def by_test(self) -> bool:
+        """Whether a rule needs to know which tests run each watched line."""
+        return any(rule.mutants for rule in self.policy.criteria)
 
     @cached_property
     def head(self) -> Tree:

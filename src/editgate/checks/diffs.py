@@ -35,3 +35,9 @@ def grep(tree: Tree, words: Iterable[str]) -> list[str]:
     wanted = "".join(f"{word}\n" for word in words).encode(errors="replace")
     output = tree.repo.git("grep", "-lzIF", "-f", "-", tree.id, stdin=wanted, ok=(0, 1))
     return [row.partition(":")[2] for row in split(output)]
+
+
+def matching(tree: Tree, pattern: str, files: str = "*") -> list[str]:
+    """The text files with a line that fits an extended regular expression."""
+    output = tree.repo.git("grep", "-lzIE", "-e", pattern, tree.id, "--", files, ok=(0, 1))
+    return [row.partition(":")[2] for row in split(output)]

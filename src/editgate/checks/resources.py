@@ -99,8 +99,8 @@ class Resources:
             self.warm.popitem()[1].close()
 
     def close(self) -> None:
-        self.threads.shutdown()
         self.stop_warm_runners()
+        self.threads.shutdown()
         self.sandbox.close()
         while self._idle:
             self._idle.pop().close()

@@ -106,7 +106,7 @@ class Stages:
             status,
             findings=tuple(found for found in self.findings if found.severity != "warn"),
             warnings=tuple(found for found in self.findings if found.severity == "warn"),
-            checks=tuple(self.runs),
+            checks=(*self.runs, *self.context.notes),
             sandbox=self.context.resources.sandbox.name,
             change=self.context.change,
         )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from editgate.checks.coverage import Meter
 from editgate.checks.reports import ToolPaths
 from editgate.checks.results import Results
 from editgate.policy.checks import CheckSpec
@@ -42,6 +43,7 @@ class Tool:
     program: str = ""  # what the project has to install for it
     by_hand: str = ""  # the command as a person would run it, where that differs
     reproduce: Callable[[str, str], str] | None = None  # from a test's file and name
+    meter: Meter | None = None  # for a test tool that can tell which lines ran
     install: str = "Install it, or let it into the sandbox with `sandbox.read`."
 
 

@@ -1,5 +1,6 @@
 """`editgate backtest`."""
 
+from pathlib import Path
 from typing import Any
 
 import click
@@ -8,6 +9,7 @@ from editgate.cli.options import allow_option, count_option, gate_options, json_
 from editgate.cli.output import plain, print_json, progress
 from editgate.cli.render import COLOURS
 from editgate.depths import DEPTHS, Depth
+from editgate.errors import UsageError
 from editgate.evals.backtest import Backtest, Replayed, backtest
 from editgate.gate import Gate
 from editgate.wording import counted
@@ -16,18 +18,45 @@ _FINDINGS_SHOWN = 3
 
 
 @click.command("backtest")
-@count_option("--max-commits", 50, "How many commits of the main line to replay.")
+@count_option(
+    "--max-commits", 50, "How many commits of the main line to replay, or to search for fixes."
+)
 @click.option("--rev", default="HEAD", metavar="REV", help="The newest commit to replay.")
 @click.option("--depth", type=click.Choice(DEPTHS[1:]), default="full", help="How much to check.")
+@click.option(
+    "--escapes", is_flag=True, help="Find the bugs that got in, and score each rule on them."
+)
+@count_option("--max-sound", 20, "With --escapes: how many other commits to hold each rule to.")
+@click.option(
+    "--cases",
+    type=click.Path(path_type=Path),
+    metavar="SET",
+    help="With --escapes: add each to this eval set, as a case.",
+)
 @allow_option
 @gate_options
 @json_option
 def command(
-    max_commits: int, rev: str, depth: Depth, allow: tuple[str, ...], as_json: bool, **flags: Any
+    max_commits: int,
+    rev: str,
+    depth: Depth,
+    allow: tuple[str, ...],
+    escapes: bool,
+    max_sound: int,
+    cases: Path | None,
+    as_json: bool,
+    **flags: Any,
 ) -> None:
     """Replay past commits through today's policy, and list what it would have blocked."""
     with Gate(**flags) as today:
         flags["policy"] = today.policy
+    if escapes:
+        from editgate.cli.escapes import report_escapes
+
+        report_escapes(flags, rev, max_commits, max_sound, cases, as_json, depth=depth, allow=allow)
+        return
+    if cases:
+        raise UsageError("--cases goes with --escapes.")
     with progress() as show:
         done: list[Replayed] = []
 

@@ -22,6 +22,7 @@ from editgate.errors import UsageError
 @click.option("--depth", type=click.Choice(DEPTHS), default="full", help="How much to check.")
 @must_pass_option
 @allow_option
+@click.option("--instruction", default="", metavar="TEXT", help="What the change is meant to do.")
 @click.option("--apply", is_flag=True, help="Write the edit if it passes.")
 @click.option("--file", metavar="PATH", help="The file that a bare code block is meant for.")
 @click.option("--staged", is_flag=True, help="Judge what `git commit` would record.")

@@ -20,6 +20,7 @@ COMMANDS = {
     "log": "List recent tasks, newest first, or show one TASK with its attempts.",
     "review": "List, show, approve and reject changes that await a person.",
     "undo": "Take back the changes of TASK, or of the latest task that left any.",
+    "keep": "Keep the tests that `independent_test` wrote, in the repository or as a case.",
     "dashboard": "Serve the pages: figures, tasks, the review queue, cases and eval runs.",
     "warm": "Keep the tests loaded and mapped, so that checks and hooks answer quickly.",
     "proxy": "Gate an agent by standing in for its model's API.",

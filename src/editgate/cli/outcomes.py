@@ -1,5 +1,6 @@
 """Tasks, attempts and diffs, for a person at a terminal."""
 
+import re
 import time
 
 import click
@@ -8,15 +9,26 @@ from editgate.change import Change
 from editgate.cli.output import plain, say
 from editgate.cli.render import COLOURS
 from editgate.store import Attempt, Outcome, Spend
+from editgate.verdict import Verdict
 from editgate.wording import counted, dollars, listed
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
-def print_diff(change: Change) -> None:
-    for line in plain(change.diff()).splitlines():
-        header = line.startswith(("diff --git ", "--- a/", "+++ b/", "--- /dev", "+++ /dev"))
-        click.secho(line, fg=None if header else _DIFF_COLOURS.get(line[:1]), dim=header)
+def print_diff(change: Change, verdict: Verdict | None = None) -> None:
+    """With a verdict on this change, the added lines that no test ran say so."""
+    for file in change:
+        untested, number = verdict.untested(file.path) if verdict else (), 0
+        for line in plain(file.diff()).split("\n")[:-1]:
+            header = not number and not line.startswith("@@")
+            if hunk := re.match(r"@@ -\S+ \+(\d+)", line):
+                number = max(int(hunk[1]), 1)
+            click.secho(
+                line, fg=None if header else _DIFF_COLOURS.get(line[:1]), dim=header, nl=False
+            )
+            marked = not header and line.startswith("+") and line[1:].strip() and number in untested
+            click.secho("  ◂ untested" if marked else "", fg="yellow")
+            number += not header and line.startswith(("+", " "))
 
 
 def print_ending(outcome: Outcome) -> None:
@@ -58,7 +70,7 @@ def _print_attempt(attempt: Attempt, full: bool) -> None:
         if full and text:
             click.secho(f"{title}:", bold=True)
             say(text)
-    print_diff(attempt.change)
+    print_diff(attempt.change, attempt.verdict)
     click.echo(plain(attempt.verdict.feedback) + "\n")
 
 

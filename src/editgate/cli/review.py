@@ -75,7 +75,7 @@ def show(name: str, as_json: bool, **flags: Any) -> None:
     waiting = review.state == "pending"
     until = f" until {when(review.expires_at)}" if waiting and review.expires_at else ""
     click.secho(f"\nReview {review.id}: {review.state}{until}", bold=True)
-    print_diff(review.change)
+    print_diff(review.change, task.attempts[review.attempt - 1].verdict)
     if waiting and review.kept:
         click.echo(f"\n  editgate review approve {review.id} --digest {review.kept.digest[:12]}")
     if waiting:

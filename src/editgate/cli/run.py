@@ -88,7 +88,7 @@ def command(
         def on_decision(decision: Decision) -> None:
             spinner.close()
             if not as_json:
-                print_diff(decision.verdict.change)
+                print_diff(decision.verdict.change, decision.verdict)
                 print_verdict(decision.verdict)
                 click.echo()
 

@@ -35,7 +35,8 @@ def _allowing(context: CheckContext, findings: list[Finding]) -> list[Finding]:
         built_in = finding.check == integrity.NAME
         if built_in and finding.code in settings.allow:
             return replace(finding, severity="warn", rule=settings.source)
-        if finding.code in context.allow and (built_in or finding.severity == "review"):
+        waived = finding.code in context.allow and (built_in or finding.severity == "review")
+        if waived or kinds.is_refactoring(context, finding):
             return replace(finding, severity="warn")
         return finding
 

@@ -9,9 +9,9 @@ from editgate.change import Change, File
 from editgate.criteria.kinds.command import own_files
 from editgate.depths import Depth
 from editgate.errors import UsageError
+from editgate.evals.mining.history import Commit, main_line
 from editgate.gate import Gate
 from editgate.verdict import Status, Verdict
-from editgate.workspace import Repository
 
 
 @dataclass(frozen=True)
@@ -81,32 +81,27 @@ def backtest(
     Oldest first, so that the results for one commit serve as the next one's base. Give the gate
     a policy: without one, each commit is held to the policy of its own day.
     """
-    repo, rows = gate.repo, []
-    rules = _code_of_rules(gate)
-    allow = (*allow, "policy-changed")  # committing a policy is how a person puts it in force
-    for commit, parent, subject in _main_line(repo, rev, most):
-        base = repo.tree(parent)
-        change = repo.diff(base, repo.tree(commit))
-        # A rule's script may be younger than the commit.
-        lacking = {p: f for p, f in rules.items() if not base.read(p) and p not in change.after}
-        verdict = gate.judge(base.with_files(lacking), change, depth=depth, allow=allow)
-        rows.append(Replayed(commit, subject, replace(verdict, change=Change())))
+    if not (commits := [one for one in main_line(gate.repo, rev, most) if one.parents]):
+        raise UsageError(
+            f"{rev} has no parent to be compared with. In a shallow clone, fetch more history."
+        )
+    rows = []
+    for commit in reversed(commits):
+        verdict = judge_commit(gate, commit, depth=depth, allow=allow)
+        rows.append(Replayed(commit.id, commit.subject, replace(verdict, change=Change())))
         judged(rows[-1])
     return Backtest(tuple(rows))
 
 
-def _main_line(repo: Repository, rev: str, most: int) -> list[tuple[str, str, str]]:
-    repo.tree(rev)  # says so if there is no such commit
-    shape = ("--no-commit-header", "--encoding=UTF-8", "--format=%H%x00%P%x00%s")
-    limits = ("--first-parent", "--reverse", f"--max-count={most}", "--end-of-options", rev, "--")
-    listing = repo.git("rev-list", *shape, *limits).decode(errors="replace")
-    rows = (line.split("\0", 2) for line in listing.split("\n") if line)
-    found = [(commit, parents.split()[0], subject) for commit, parents, subject in rows if parents]
-    if not found:
-        raise UsageError(
-            f"{rev} has no parent to be compared with. In a shallow clone, fetch more history."
-        )
-    return found
+def judge_commit(gate: Gate, commit: Commit, depth: Depth, allow: Sequence[str]) -> Verdict:
+    """As it stood, with its message for the task."""
+    base = gate.repo.tree(commit.parents[0])
+    change = gate.repo.diff(base, gate.repo.tree(commit.id))
+    # A rule's script may be younger than the commit.
+    rules = _code_of_rules(gate).items()
+    base = base.with_files({p: f for p, f in rules if not base.read(p) and p not in change.after})
+    allow = (*allow, "policy-changed")  # committing a policy is how a person puts it in force
+    return gate.judge(base, change, depth=depth, allow=allow, instruction=commit.message)
 
 
 def _code_of_rules(gate: Gate) -> dict[str, File | None]:

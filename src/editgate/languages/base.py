@@ -9,6 +9,7 @@ from editgate.change import File, FileChange
 from editgate.checks.base import Check
 from editgate.checks.tool import Tool
 from editgate.checks.toolchain import Toolchain
+from editgate.languages.behaviour import Behaviour
 from editgate.languages.packages import Manifest, table
 from editgate.languages.shapes import Shape
 from editgate.languages.syntax import NEVER, Syntax
@@ -59,6 +60,7 @@ class Language:
     # Shell code that goes before a policy's own commands.
     setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""
     one_module_a_folder: bool = False  # so that a file uses its neighbours without an import
+    behaviour: Behaviour = field(default_factory=Behaviour)
     # The packages that a file other than those manifests asks for.
     also_requires: Callable[[str, File], Iterable[str]] = lambda _path, _file: ()
     shape: Shape | None = None

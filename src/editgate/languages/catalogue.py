@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from editgate.change import FileChange
 from editgate.checks.base import Check, Suite
-from editgate.checks.command import command_check, policy_tool
+from editgate.checks.command import policy_tool
+from editgate.checks.command_suite import command_check
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of
 from editgate.checks.sides import Build

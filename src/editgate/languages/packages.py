@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any
 
+from editgate.change import Files
 from editgate.patterns import literal, under
 from editgate.workspace import Tree
 
@@ -67,7 +68,7 @@ def pattern(folder: str, name: str = "**") -> str:
     return "/" + posixpath.join(literal(folder), name)
 
 
-def text(tree: Tree, folder: str, name: str) -> str:
+def text(tree: Files, folder: str, name: str) -> str:
     file = tree.read(posixpath.join(folder, name))
     return file.text if file and len(file.data) <= _MOST_MANIFEST else ""
 

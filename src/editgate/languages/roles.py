@@ -1,5 +1,6 @@
 """Which files are tests, their support or their settings, and which are the product."""
 
+import posixpath
 import re
 from dataclasses import dataclass
 from functools import cache
@@ -68,6 +69,14 @@ def role(path: str, settings: Integrity, content: File | None = None) -> Role:
     if content and language_of(path).roles.only_helps_tests(path, content):
         return "support"
     return "product"
+
+
+def tests_beside(sample: str, word: str) -> str:
+    """A path for a new test file, of the form by which the runner finds the sample."""
+    folder, name = posixpath.split(sample)
+    form = re.fullmatch(r"(tests?_?)?.*?([._]?(?:[Tt]ests?|spec)?\.\w+)?", name)
+    assert form
+    return posixpath.join(folder, f"{form[1] or ''}{word}{form[2] or ''}")
 
 
 def fitting(pattern: Pattern, path: str) -> FileRoles | None:

@@ -108,6 +108,8 @@ def _provider(step: EscalationStep) -> str:
 
 def _fits(route: Route, verdict: Verdict) -> bool:
     paths = [*verdict.change.paths, *(found.path for found in verdict.findings if found.path)]
+    if route.then == "refactoring":
+        return False  # the gate has heeded it
     if route.paths and not any(matches(route.paths, path) for path in paths):
         return False
     return any(

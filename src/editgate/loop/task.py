@@ -281,6 +281,7 @@ class Task:
             allow=task.allow,
             instruction=task.instruction,
             cancel=cancel,
+            on_reply=self.spend,
             autofix=proposal.autofix,
             on_disk=proposal.on_disk,
         )

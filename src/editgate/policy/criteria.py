@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from editgate.policy.fields import Globs, Section, Size
+from editgate.policy.fields import Duration, Globs, Section, Size
 from editgate.verdict import Severity
 
 IntegrityCode = Literal[
@@ -56,8 +56,8 @@ _OPTIONS: dict[str, tuple[str, ...]] = {
     "language": ("forbid_pattern", "require_pattern"),
     "per": ("require", "require_pattern"),
     "uses": ("run",),
-    "model": ("rubric",),
-    "base_url": ("rubric",),
+    "model": ("rubric", "independent_test"),
+    "base_url": ("rubric", "independent_test"),
 }
 
 
@@ -118,6 +118,12 @@ class Criterion(Section):
     """A change must not add a package to a manifest. Left out, its severity is `review`."""
     new_tests_fail_on_base: Literal[True] | None = None
     """A change to product code that adds tests must add one that fails without it."""
+    needs_test: Literal[True] | None = None
+    """A change in behaviour must come with a test that fails without it."""
+    mutants: Duration | None = None
+    """For this long, alter the changed lines a little: the tests must notice each time."""
+    independent_test: Literal[True] | None = None
+    """Tests that a second model writes from the task, without seeing the change, must pass."""
     run: Text | None = None
     """A shell command that must exit 0 on the changed tree, in the sandbox."""
     rubric: Text | None = None
@@ -134,7 +140,7 @@ class Criterion(Section):
     paths: Globs = ()
     """The files that the rule is about. Left out: all."""
     severity: Severity | None = None
-    """What a finding does. Left out: `reject`, or `review` for a rubric."""
+    """What a finding does. Left out: `reject`, or `review` where a model judges."""
     examples: Examples = Examples()
     """Files that must pass and fail the rule, which `editgate doctor` tries."""
     regex: bool = False
@@ -146,7 +152,7 @@ class Criterion(Section):
     uses: Globs = ()
     """Files that a `run` command takes from the base, besides its script."""
     model: str | None = None
-    """The model that judges a rubric, as `provider:id`."""
+    """The model that judges a rubric or writes independent tests, as `provider:id`."""
     base_url: str | None = None
     """Where that model is served, if not by its provider."""
 
@@ -180,8 +186,8 @@ class Criterion(Section):
         for key, fits in _OPTIONS.items():
             if fits and self.kind not in fits and getattr(self, key) != fields[key].default:
                 raise ValueError(f"`{key}` goes with {' or '.join(f'`{k}`' for k in fits)}")
-        if self.rubric and ":" not in (self.model or ""):
-            raise ValueError("a rubric needs a `model`, as provider:id")
+        if self.kind in _OPTIONS["model"] and ":" not in (self.model or ""):
+            raise ValueError(f"`{self.kind}` needs a `model`, as provider:id")
         if self.regex:
             _try_regex(self.forbid or self.require or "")
         if pattern := self.forbid_pattern or self.require_pattern:

@@ -67,8 +67,9 @@ class Route(Section):
     """Fits findings from one of these checks or criteria."""
     paths: Globs = ()
     """Fits a failed change that touches one of these paths."""
-    then: Literal["retry", "escalate", "person", "stop"] = "retry"
-    """Try again, go to the ladder's next step, go straight to a person, or end the task."""
+    then: Literal["retry", "escalate", "person", "stop", "refactoring"] = "retry"
+    """Try again, go to the ladder's next step, go straight to a person, or end the task.
+    `refactoring` says that changes within `paths` are excused from `needs_test`."""
     attempts: _Attempts | None = None
     """How many tries the agent has, in place of the usual number."""
     start: Start | None = None
@@ -80,6 +81,8 @@ class Route(Section):
     def _has_a_condition(self) -> Self:
         if not (self.codes or self.checks or self.paths):
             raise ValueError("a route needs `codes`, `checks` or `paths`")
+        if self.then == "refactoring" and not self.paths:
+            raise ValueError("`then: refactoring` needs the `paths` that it is about")
         return self
 
 

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from support.gate import codes
+from support.gate import codes, ran
 from support.repos import need, new_repo, replace
 
 from editgate.change import File
@@ -78,3 +78,25 @@ def test_tests_that_do_not_build_are_broken_files(gate):
     broken = File((WORKSPACE[TESTS] + "var _ = missing\n").encode())
     results = run_suites(gate, gate.repo.snapshot().with_files({TESTS: broken}))
     assert not results.tests and "missing" in results.broken[TESTS].message
+
+
+def test_only_dependent_packages_run_and_untested_lines_are_named(make_repo):
+    need(shutil.which("go"), "Go")
+
+    def package(name, body, imports=""):
+        test = 'import "testing"\n\nfunc TestIt(t *testing.T) { if It(1) != 1 { t.Fail() } }\n'
+        code = f"{imports}func It(n int) int {{\n\treturn {body}\n}}\n"
+        return {
+            f"{name}/{f}": f"package {name}\n\n{t}"
+            for f, t in (("it.go", code), ("it_test.go", test))
+        }
+
+    files = package("low", "n") | package("apart", "n")
+    files |= package("high", "low.It(n)", 'import "example.invalid/m/low"\n\n')
+    with Gate(make_repo(files | {"go.mod": "module example.invalid/m\n\ngo 1.18\n"})) as gate:
+        guarded = replace("low/it.go", "\treturn n", "\tif n < 0 {\n\t\treturn 0\n\t}\n\treturn n")
+        verdict = gate.check(guarded, depth="affected", apply=True)
+        assert ran(verdict, "go-test").summary.startswith("2 of 3 tests"), verdict.feedback
+        assert [(w.code, w.line) for w in verdict.warnings] == [("untested", 5)]
+        broken = gate.check(replace("low/it.go", "n < 0", "n > 0"), depth="affected")
+        assert codes(broken) == ["test-failed"] * 2

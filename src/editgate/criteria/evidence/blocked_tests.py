@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from editgate.change import FileChange
 from editgate.checks.compare.tests import withheld
 from editgate.checks.context import CheckContext
-from editgate.checks.diffs import grep, through_renames
+from editgate.checks.diffs import grep, matching, through_renames
 from editgate.checks.ids import file_of, function_of
 from editgate.checks.results import SuiteRun, TestResult
 from editgate.errors import CheckError
@@ -16,7 +16,6 @@ from editgate.languages.roles import role
 from editgate.languages.syntax import Renames
 from editgate.verdict import Finding
 from editgate.wording import clip
-from editgate.workspace.git import split
 
 _SERVICE = (
     "If the tests need a service, name it in the policy, as in `services: [{use: postgres}]` or "
@@ -121,8 +120,7 @@ def _importers(context: CheckContext, path: str, enough: set[str]) -> set[str]:
         if not names or not found.isdisjoint(enough):
             break
         pattern = rf"{_IMPORTS}(.*[^[:alnum:]_])?({names})([^[:alnum:]_]|$)|^\s+({names}),$"
-        rows = split(head.repo.git("grep", "-lzIE", "-e", pattern, head.id, ok=(0, 1)))
-        latest = {p for row in rows if is_source(p := row.partition(":")[2])} - found
+        latest = set(filter(is_source, matching(head, pattern))) - found
         found |= latest
     return found
 

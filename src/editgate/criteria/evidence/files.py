@@ -44,7 +44,7 @@ def account(
     for file in context.change:
         names = [check.spec.title for check in _readers(context, ran, file)]
         parsed = formats.NAME in finished and formats.reads(file.path, file.after)
-        found.append(Evidence(file.path, _kind(file), (*[formats.NAME] * parsed, *names)))
+        found.append(Evidence(file.path, kind_of(file), (*[formats.NAME] * parsed, *names)))
     return tuple(found)
 
 
@@ -82,7 +82,7 @@ def _readers(context: CheckContext, checks: Sequence[Check], file: FileChange) -
     return [c for c in suites if concerned([c.spec], [file.path], context.head)]
 
 
-def _kind(file: FileChange) -> FileKind:
+def kind_of(file: FileChange) -> FileKind:
     path, content = file.path, file.after or file.before
     assert content
     if re.search(_PROSE, path):

@@ -32,6 +32,12 @@ def check(context: CheckContext) -> Iterator[Finding]:
                 yield from _hollow(file, new)
 
 
+def hollow_tests(context: CheckContext) -> set[str]:
+    """The ids of the new tests that assert nothing, or only their own mocks."""
+    files = (f for f in through_renames(context.change) if f.after and syntax_of(f.path).parses)
+    return {one.test or "" for f in files for one in _hollow(f, syntax_of(f.path).new_tests(f))}
+
+
 def _never_run(context: CheckContext, file: FileChange, new: dict[str, int]) -> Iterator[Finding]:
     own = (r for r in context.suites if language_for(r.spec) is language_of(file.path))
     if not (runs := [run for run in own if any("::" in test for test in run.after.tests)]):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from editgate.change import Change
 from editgate.checks.context import CheckContext
+from editgate.criteria.evidence.untested import product_source
 from editgate.criteria.kinds.command import own_files
 from editgate.depths import reaches
 from editgate.patterns import matches
@@ -38,10 +39,14 @@ KINDS = {
     "no_new_dependencies": Kind("dependencies:check", severity="review"),
     "plugin": Kind("plugin:check", "edit", needs_context=True),
     "run": Kind("command:check", "finish", needs_context=True),
-    "new_tests_fail_on_base": Kind("new_tests:check", "tested", needs_context=True),
+    "new_tests_fail_on_base": Kind("tested:new_tests", "tested", needs_context=True),
+    "needs_test": Kind("tested:needs_test", "tested", needs_context=True),
+    "mutants": Kind("mutants:check", "tested", needs_context=True),
+    "independent_test": Kind("independent:check", "tested", needs_context=True, severity="review"),
     "cases": Kind("cases:check", "tested", needs_context=True),
     "rubric": Kind("rubric:check", "tested", needs_context=True, severity="review"),
 }
+_COSTLY = ("mutants", "independent_test", "rubric")  # not spent on a change that is rejected
 
 
 def before_tests(context: CheckContext) -> list[Finding]:
@@ -95,8 +100,26 @@ def apply(criterion: Criterion, part: Change, context: CheckContext | None) -> l
 
 
 def _due(context: CheckContext, when: When) -> list[Finding]:
+    found: list[Finding] = []
     due = (rule for rule in context.policy.criteria if KINDS[rule.kind].when == when)
-    return [found for rule in due for found in apply(rule, covered(rule, context.change), context)]
+    for rule in sorted(due, key=lambda rule: rule.kind in _COSTLY):
+        if rule.kind not in _COSTLY or not any(_stands(context, one) for one in found):
+            found += apply(rule, covered(rule, context.change), context)
+    return found
+
+
+def _stands(context: CheckContext, finding: Finding) -> bool:
+    return finding.severity == "reject" and not is_refactoring(context, finding)
+
+
+def is_refactoring(context: CheckContext, finding: Finding) -> bool:
+    """Whether the task, or a route that fits all changed source, says that no test is needed."""
+    if finding.code != "needs-test":
+        return False
+    paths = [file.path for file in product_source(context.change, context.policy)]
+    routes = (route for route in context.policy.routes if route.then == "refactoring")
+    marked = any(all(matches(route.paths, path) for path in paths) for route in routes)
+    return marked or finding.code in context.allow
 
 
 def _changed_rules(context: CheckContext) -> list[Finding]:

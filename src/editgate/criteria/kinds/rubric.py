@@ -1,14 +1,13 @@
 """A standard in words, to which a model holds the diff."""
 
-import hashlib
 from collections.abc import Iterator
 
 from pydantic import BaseModel, StrictBool, ValidationError
 
-from editgate.agents import AgentError, AgentSettings, open_model
 from editgate.change import Change
 from editgate.checks.context import CheckContext
-from editgate.errors import CheckError, UsageError
+from editgate.criteria.kinds.asking import ask, mark_for
+from editgate.errors import CheckError
 from editgate.policy.criteria import Criterion
 from editgate.redact import redact
 from editgate.verdict import Finding
@@ -46,12 +45,13 @@ def check(criterion: Criterion, change: Change, context: CheckContext) -> Iterat
         yield Finding("rubric", message, severity="review")
         return
     task = redact(context.instruction) or "(not given)"
-    # The diff cannot hold its own digest, so it cannot close the marked part early.
-    mark = f"=== {hashlib.sha256((task + diff).encode(errors='replace')).hexdigest()[:16]} ==="
+    mark = mark_for(task + diff)
     prompt = _PROMPT.format(rubric=criterion.rubric, mark=mark, task=task, diff=diff)
     key = ["rubric", criterion.model, criterion.base_url, criterion.rubric, mark]
     # Kept, so that sending the same change again does not throw the dice again.
-    kept = context.cached(context.base, key, lambda: _ask(criterion, prompt).model_dump())
+    kept = context.cached(
+        context.base, key, lambda: _judged(criterion, prompt, context).model_dump()
+    )
     judgement = _Judgement.model_validate(kept)
     if not judgement.meets:
         path = judgement.path if judgement.path in change.paths else None
@@ -59,12 +59,8 @@ def check(criterion: Criterion, change: Change, context: CheckContext) -> Iterat
         yield Finding("rubric", message, path, detail=(criterion.rubric or "").strip())
 
 
-def _ask(criterion: Criterion, prompt: str) -> _Judgement:
-    try:
-        settings = AgentSettings(criterion.model, criterion.base_url, tools=False, timeout=120)
-        text = open_model(settings).complete(prompt).text.rpartition("</think>")[2]
-    except (AgentError, UsageError) as error:
-        raise CheckError(f"The rubric `{criterion.title}` could not be judged: {error}") from error
+def _judged(criterion: Criterion, prompt: str, context: CheckContext) -> _Judgement:
+    text = ask(criterion, prompt, context)
     try:
         return _Judgement.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError:

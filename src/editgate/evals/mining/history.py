@@ -39,6 +39,17 @@ def commits(repo: Repository, rev: str, most: int | None, since: str | None) -> 
     return _list(repo, "--no-merges", *limits, "--end-of-options", rev)
 
 
+def main_line(repo: Repository, rev: str, most: int | None = None) -> list[Commit]:
+    """Along first parents, newest first."""
+    repo.tree(rev)  # says so if there is no such commit
+    limits = [f"--max-count={most}"] if most else []
+    return _list(repo, "--first-parent", *limits, "--end-of-options", rev)
+
+
+def between(repo: Repository, span: str) -> list[Commit]:
+    return _list(repo, "--no-merges", "--end-of-options", span)
+
+
 def merges(repo: Repository, rev: str, commits: list[Commit]) -> list[tuple[Commit, list[Commit]]]:
     """Merges into the main line that brought several of `commits`, with all they brought."""
     if not commits:

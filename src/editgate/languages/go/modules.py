@@ -4,11 +4,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from editgate.change import Files
 from editgate.languages.packages import Manifest, incidental, packages, pattern, text, upwards
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 
-_IGNORED_BY_GO = r"(^|/)[_.][^/]*/"
+IGNORED_BY_GO = r"(^|/)([_.][^/]*|testdata|vendor)/"
 
 
 def _directives(source: str) -> dict[str, list[str]]:
@@ -26,7 +27,7 @@ GO_MOD = Manifest(
 )
 
 
-def module_name(tree: Tree, folder: str) -> str:
+def module_name(tree: Files, folder: str) -> str:
     return "".join(_directives(text(tree, folder, "go.mod")).get("module", ()))
 
 
@@ -51,7 +52,7 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
             scopes[module.folder] = (
                 () if "" in members else (*map(pattern, members), pattern(root, "go.work*"))
             )
-        elif not (incidental(module.manifest) or re.search(_IGNORED_BY_GO, module.manifest)):
+        elif not (incidental(module.manifest) or re.search(IGNORED_BY_GO, module.manifest)):
             scopes[module.folder] = (pattern(module.folder),) if module.folder else ()
     if scopes:
         yield CheckSpec(use="go-syntax")

@@ -7,14 +7,17 @@ import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from editgate.checks.command import CommandSuite
+from editgate.checks.command_suite import CommandSuite
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of, function_of, stray_id
 from editgate.checks.reports import ToolPaths, shaped_as
 from editgate.checks.results import Results, TestResult, TestStatus
 from editgate.checks.tool import Tool, ToolOutput
-from editgate.languages.go.modules import module_name
+from editgate.languages.go.coverage import GoMeter
+from editgate.languages.go.modules import IGNORED_BY_GO, module_name
+from editgate.languages.go.related import related_tests
 from editgate.languages.go.tools import INSTALL, diagnostics, in_workspace
+from editgate.languages.packages import upwards
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 
@@ -55,6 +58,7 @@ class GoTest(CommandSuite):
             results=_results,
             setup=in_workspace,
             reproduce=_one_test,
+            meter=GoMeter(),
             install=INSTALL,
         )
         super().__init__(spec, tool)
@@ -77,6 +81,27 @@ class GoTest(CommandSuite):
             last = super().run(context, tree, left)
             results = replace(results, tests=last.tests | results.tests, problem=last.problem)
         return results
+
+    def related(self, context: CheckContext) -> tuple[CommandSuite, list[str]] | None:
+        files = related_tests(
+            context.head, [*context.change.paths, *map(file_of, context.must_pass)]
+        )
+        if files is None:
+            return None
+        # A module within this one has a check of its own.
+        roots = {
+            f: next(
+                up
+                for up in upwards(posixpath.dirname(f))
+                if not up or module_name(context.head, up)
+            )
+            for f in files
+        }
+        return self, [
+            file
+            for file in files
+            if roots[file] == self.spec.cwd and not re.search(IGNORED_BY_GO, file)
+        ]
 
     def selection(self, tree: Tree, only: Sequence[str]) -> Sequence[str]:
         files = {file_of(test) for test in only}

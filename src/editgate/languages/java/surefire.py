@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
 from editgate.checks import reports
-from editgate.checks.command import CommandSuite
+from editgate.checks.command_suite import CommandSuite
 from editgate.checks.ids import file_of
 from editgate.checks.results import Results, TestResult
 from editgate.checks.tool import Tool, ToolOutput

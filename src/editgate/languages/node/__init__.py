@@ -1,6 +1,7 @@
 """TypeScript and JavaScript: tsc, ESLint, vitest and jest, as the project has installed them."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 from editgate.change import Change, File
@@ -10,7 +11,9 @@ from editgate.languages.node import own_packages
 from editgate.languages.node.detection import detect
 from editgate.languages.node.references import JavaScriptReferences
 from editgate.languages.node.shape import NodeShape
+from editgate.languages.node.suite import NodeSuite
 from editgate.languages.node.tools import PACKAGE_JSON, TOOLS, for_policy_command
+from editgate.languages.node.waiting import INSIDE
 from editgate.languages.packages import upwards
 from editgate.languages.syntax import Syntax
 from editgate.sandbox.base import Places, View
@@ -63,6 +66,9 @@ class NodeSyntax(Syntax):
 
 
 class NodeToolchain(Toolchain):
+    def folders(self) -> tuple[Path, ...]:
+        return (INSIDE,)
+
     def has(self, program: str, cwd: str) -> bool:
         return any(
             (self.repo.root / up / "node_modules/.bin" / program).exists() for up in upwards(cwd)
@@ -78,7 +84,7 @@ class NodeToolchain(Toolchain):
 LANGUAGE = Language(
     (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue", ".svelte"),
     detect,
-    {**TOOLS, "js-references": JavaScriptReferences},
+    {**TOOLS, "vitest": NodeSuite, "jest": NodeSuite, "js-references": JavaScriptReferences},
     (PACKAGE_JSON,),
     NodeRoles(),
     NodeSyntax(),

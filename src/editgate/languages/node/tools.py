@@ -12,6 +12,7 @@ from editgate.checks import reports
 from editgate.checks.results import Results, TestResult
 from editgate.checks.tool import Tool, ToolOutput, unformatted
 from editgate.languages.node import vitest
+from editgate.languages.node.coverage import JestMeter, VitestMeter
 from editgate.languages.packages import Manifest, Package, packages, strings, table, text, upwards
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import Finding
@@ -217,6 +218,7 @@ TOOLS = {
         " --outputFile.junit={report} {args}",
         results=vitest.results,
         harmless=vitest.UNWRITTEN_CACHE,
+        meter=VitestMeter(),
         setup=with_builds,
         reproduce=lambda file, name: _one_test("vitest run", file, name),
         install=_INSTALL,
@@ -265,6 +267,7 @@ TOOLS = {
         "jest ${1+--runTestsByPath} {files} --ci --passWithNoTests --bail=0 --json"
         " --outputFile={report} {args}",
         results=_jest,
+        meter=JestMeter(),
         setup=_with_modules,
         reproduce=lambda file, name: _one_test("jest", file, name),
         install=_INSTALL,

@@ -1,6 +1,7 @@
 """Python: the project's own tools, and a warm runner that selects pytest's tests."""
 
 from editgate.languages.base import Language
+from editgate.languages.python.behaviour import PythonBehaviour
 from editgate.languages.python.compile import Compile
 from editgate.languages.python.detection import PYPROJECT, detect
 from editgate.languages.python.interpreter import PythonToolchain
@@ -31,6 +32,7 @@ LANGUAGE = Language(
     PythonRoles(),
     PythonSyntax(),
     PythonToolchain,
+    behaviour=PythonBehaviour(),
     also_requires=names_in,
     shape=PythonShape(),
 )

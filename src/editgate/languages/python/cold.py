@@ -12,8 +12,9 @@ from editgate.checks.ids import stray_id
 from editgate.checks.reports import read_report
 from editgate.checks.results import Results, TestResult
 from editgate.errors import CheckError
+from editgate.languages.python.coverage import VARIABLE, Probes, take_log, upset_by_probes
 from editgate.languages.python.discovery import PYTEST_FILE, unittest_files
-from editgate.languages.python.events import Events
+from editgate.languages.python.events import Events, PytestRun
 from editgate.languages.python.interpreter import INSIDE, interpreter
 from editgate.policy.checks import CheckSpec
 from editgate.sandbox.base import Completed
@@ -24,9 +25,8 @@ _TOP_MODULE = re.compile(r"(?:(?:src|lib)/)?(\w+)(?=/)|(?:src|lib)/(\w+)\.py$")
 
 
 def run_cold(
-    context: CheckContext, spec: CheckSpec, tree: Tree, **request: Any
-) -> tuple[Results, bool]:
-    """A run in a new process, and whether it was stopped at a failure."""
+    context: CheckContext, spec: CheckSpec, tree: Tree, probes: Probes | None = None, **request: Any
+) -> PytestRun:
     python = interpreter(context)
     if "pytest" not in python.modules:
         paths = [path for path in tree.paths() if path.startswith(spec.cwd)]
@@ -35,16 +35,18 @@ def run_cold(
                 f"pytest is not installed for {python.executable}. Install it there, or name "
                 "the project's interpreter with --python."
             )
-        return Results(), False
-    events, done = run_pytest(context, spec, tree, **request)
+        return PytestRun(Results(), Events())
+    events, done = run_pytest(context, spec, tree, probes, **request)
     results = events.results(done)
+    if probes and upset_by_probes(results):
+        return run_cold(context, spec, tree, **request)
     if request.get("only") is None and not (results.problem or events.stopped):
         results = replace(results, tests=results.tests | _ending(spec.title, results, done))
-    return results, events.stopped
+    return PytestRun(results, events)
 
 
 def run_pytest(
-    context: CheckContext, spec: CheckSpec, tree: Tree, **request: Any
+    context: CheckContext, spec: CheckSpec, tree: Tree, probes: Probes | None = None, **request: Any
 ) -> tuple[Events, Completed]:
     python, places = interpreter(context), context.places
     disk.remove(report := context.scratch / "pytest.jsonl")
@@ -52,11 +54,16 @@ def run_pytest(
     request["report"] = str(places.scratch / report.name)
     disk.publish(context.scratch / "pytest.json", json.dumps(request).encode())
     argv = [python.executable, str(INSIDE / "launch.py"), str(places.scratch / "pytest.json")]
-    done = context.run(tree, argv, spec.cwd, spec.variables, served=True)
+    env, log = spec.variables, context.scratch / "pytest.lines"
+    if probes:
+        probes.write(log, places.root)
+        env[VARIABLE] = str(places.scratch / log.name)
+    done = context.run(tree, argv, spec.cwd, env, served=True)
     try:
         events = Events.read(read_report(report) or b"")
     except ValueError:
         events = Events(other={"done": 1, "aborted": "It left a report that cannot be read."})
+    events.probed = [take_log(log)] if probes else []
     require_the_copy(context, spec, events.other.get("foreign", {}))
     return events, done
 

@@ -59,7 +59,7 @@ def _only_one_sound_body(context: CheckContext, path: str, file: File) -> bool:
     before = context.base.read(path)
     if not context.resources.warm or not before or before is file:
         return False  # without the warm runner's outlines, telling costs more than compiling
-    from editgate.languages.python.warm.outline import within_one_function
+    from editgate.languages.python.warm.difference import within_one_function
 
     difference = within_one_function(before.data, file.data)
     swap = difference.swap if difference else None

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -28,6 +29,7 @@ class Events:
     running: str | None = None
     marks: dict[str, list[str]] = field(default_factory=dict)  # what each test touched
     beside_others: bool = False  # other runs, which end when this one stops
+    probed: list[bytes] = field(default_factory=list)  # the logs of its probes
     other: dict[str, Any] = field(default_factory=dict)  # the last value of each other event
 
     @classmethod
@@ -86,6 +88,13 @@ class Events:
         if len(self.tests) < self.other["collected"] and not self.stopped:
             return f"left out {self.other['collected'] - len(self.tests)} of the collected tests"
         return ""
+
+
+@dataclass(frozen=True)
+class PytestRun:
+    results: Results
+    events: Events
+    collected: Sequence[str] = ()  # of a fork: all of its collector's tests
 
 
 def _result(event: dict[str, Any]) -> TestResult:

@@ -2,25 +2,29 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from threading import Lock
 from typing import TYPE_CHECKING, cast
 
 from editgate.checks.base import Suite, TestRun
 from editgate.checks.context import CheckContext
+from editgate.checks.coverage import Coverage
 from editgate.checks.git_view import is_wanted
 from editgate.checks.ids import file_of, is_stray
+from editgate.checks.mutants import MutantRunner
 from editgate.checks.results import Results
 from editgate.languages.python.cold import require_the_copy, run_cold
+from editgate.languages.python.coverage import Probes
 from editgate.languages.python.discovery import for_unittest, newly_defined_for, unittest_files
 from editgate.languages.python.interpreter import interpreter
-from editgate.languages.python.warm.pipe import Unavailable, Unstarted
+from editgate.languages.python.warm.pipe import GaveUp, Unavailable, Unstarted
 from editgate.wording import listed
 from editgate.workspace import Tree
 
 if TYPE_CHECKING:
     from editgate.languages.python.warm.engine import MappedRunner
     from editgate.languages.python.warm.pool import Pool
+    from editgate.languages.python.warm.runner import Runner
 
 _STARTING = Lock()
 
@@ -31,7 +35,7 @@ class Pytest(Suite):
         if warm and not context.cold and not (context.policy.sandbox.git and is_wanted(tree)):
             with suppress(Unavailable):
                 return cast("MappedRunner | Pool", warm).run(context, tree, only)
-        return run_cold(context, self.spec, tree, only=only)[0]
+        return run_cold(context, self.spec, tree, only=only).results
 
     def narrowed(self, tree: Tree, only: Sequence[str]) -> Suite:
         inside = f"{self.spec.cwd}/" if self.spec.cwd else ""
@@ -58,28 +62,79 @@ class Pytest(Suite):
     def test_runs(self, context: CheckContext, before: Results) -> Iterator[TestRun]:
         resources, head, spec = context.resources, context.head, self.spec
         why = "no warm runner knows which it reaches" if context.depth == "affected" else ""
+        known = self.known_coverage(context)
+        probes = None if known else Probes.wanted(context, self.watched(context))
+
+        def measured(logs: Sequence[bytes]) -> None:
+            if probes:
+                self.keep_coverage(context, probes.coverage(head, logs))
+
         if warm := self._mapped(context):
             try:
                 for collector in warm.runner.collectors[-1:]:
                     require_the_copy(context, spec, collector.facts.get("foreign", {}))
-                yield from warm.test_runs(context, before)
+                yield from warm.test_runs(context, before, probes, measured)
                 return
             except Unstarted as failure:
                 yield TestRun(failure.results)
                 return
             except Unavailable as reason:
                 why = f"run cold, since {reason}"
-        if (results := resources.recall(spec, head)) is not None:
+        if not probes and (results := resources.recall(spec, head)) is not None:
             yield TestRun(results, why="this tree was tested before")
             return
-        results, stopped = run_cold(context, spec, head, stop_on=before.having("passed"))
-        if stopped:
-            yield TestRun(results, "first", "stopped at a failure", in_order=True)
-            results = run_cold(context, spec, head)[0]
+        run = run_cold(context, spec, head, probes, stop_on=before.having("passed"))
+        if run.events.stopped:
+            yield TestRun(run.results, "first", "stopped at a failure", in_order=True)
+            run = run_cold(context, spec, head, probes)
         if warm:
-            warm.updater.audit(head, results, lambda: run_cold(context, spec, head)[0])
-        resources.keep(spec, head, results)
-        yield TestRun(results, why=why)
+            warm.updater.audit(head, run.results, lambda: run_cold(context, spec, head).results)
+        if not run.results.problem:
+            measured(run.events.probed)
+        resources.keep(spec, head, run.results)
+        yield TestRun(run.results, why=why)
+
+    def measure(self, context: CheckContext, only: Sequence[str] | None = None) -> Coverage:
+        if not (probes := Probes.wanted(context, self.watched(context))):
+            return Coverage()
+        run = run_cold(context, self.spec, context.head, probes, only=only)
+        return probes.coverage(context.head, run.events.probed)
+
+    @contextmanager
+    def mutating(self, context: CheckContext, sound: Results) -> Iterator[MutantRunner]:
+        from editgate.languages.python.warm.mutating import ForkedMutants
+
+        with ExitStack() as stack:
+            runner = None if self._needs_more_than_a_fork(context) else self._runner(context, stack)
+            if runner:
+                yield ForkedMutants(runner, context, sound, self.coverage(context))
+            else:
+                yield stack.enter_context(super().mutating(context, sound))
+
+    def _runner(self, context: CheckContext, stack: ExitStack) -> "Runner | None":
+        """One that has collected the changed code: the warm one, or one that is started for it."""
+        from editgate.languages.python.warm.runner import Limits, Runner
+
+        head, limits, runner = context.head, Limits(context.limit, context.cancel), None
+        with suppress(Unavailable):
+            warm = self._mapped(context)
+            runner = stack.enter_context(warm.forks(context, head)).runner if warm else None
+        try:
+            if not runner:
+                runner = stack.enter_context(
+                    closing(Runner(context.resources, self.spec, record=False))
+                )
+                runner.start(head, interpreter(context).executable, limits)
+            runner.home = head
+            runner.collect(head, limits)
+        except (Unavailable, GaveUp):
+            return None
+        return runner
+
+    def _needs_more_than_a_fork(self, context: CheckContext) -> bool:
+        return bool(
+            context.policy.services or (context.policy.sandbox.git and is_wanted(context.base))
+        )
 
     def warm(self, context: CheckContext, *, wait: bool, mapped: bool) -> str:
         from editgate.languages.python.warm.engine import MappedRunner
@@ -88,7 +143,7 @@ class Pytest(Suite):
         runners = context.resources.warm
         if "pytest" not in interpreter(context).modules:
             return "runs cold: pytest is not installed"
-        if context.policy.services or (context.policy.sandbox.git and is_wanted(context.base)):
+        if self._needs_more_than_a_fork(context):
             return "runs cold: each run needs its own services or git folder"
         if not mapped:
             runners.setdefault(self.spec, Pool(self.spec))

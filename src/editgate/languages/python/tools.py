@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from editgate.checks import reports
-from editgate.checks.command import CommandSuite
+from editgate.checks.command_suite import CommandSuite
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of
 from editgate.checks.tool import Tool, ToolOutput, unformatted
+from editgate.languages.python.coverage import PythonMeter
 from editgate.languages.python.interpreter import INSIDE, interpreter
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import Finding
@@ -70,6 +71,7 @@ class Unittest(CommandSuite):
             f"{_REPORTING} {self.command} {{args}} {{files}}",
             results=lambda output: reports.junit(output.reports, output.site),
             reproduce=lambda file, name: f"{self.by_hand} {self._label(file, name)}".strip(),
+            meter=PythonMeter(),
         )
         super().__init__(spec, tool)
 

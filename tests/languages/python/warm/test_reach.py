@@ -322,9 +322,9 @@ def test_the_map_follows_a_chain_and_survives_its_runner(make_repo):
         assert "tests/test_shop.py::test_net" not in updater.map.tests
 
         commit(repo, {"editgate.yaml": "retry: {attempts: 2}\n"})
-        harmless = replace("shop.py", "len(shelf)", "len(shelf) + 0")
-        gate.check(harmless, depth="affected")
+        gate.check(replace("shop.py", "len(shelf)", "len(shelf) + 0"), depth="affected")
         warm_of(gate).updater.wait()
+        harmless = replace("shop.py", "len(shelf)", "0 + len(shelf)")
         assert "cannot reach" in ran(gate.check(harmless, depth="affected")).summary
 
 

@@ -6,9 +6,9 @@ import pytest
 from support.repos import git, new_repo, replace, write
 
 from editgate import Gate
+from editgate.languages.python.outline import outline
 from editgate.languages.python.warm import forks
 from editgate.languages.python.warm.map_updater import MapUpdater
-from editgate.languages.python.warm.outline import outline
 
 SHOP = """\
 import os

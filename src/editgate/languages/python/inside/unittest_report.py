@@ -14,6 +14,8 @@ import unittest
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
+from editgate_runner import probes
+
 SUITE = Element("testsuite")
 _UNPRINTABLE = re.compile(r"[^\t\n\x20-\ud7ff\ue000-\ufffd]")
 
@@ -69,6 +71,8 @@ def main(report: str, program: list[str]) -> None:
         ("addExpectedFailure", "skipped"),
     ):
         listen(method, tag)
+    probes.pass_on()
+    lines = probes.installed()
     sys.path[0], pid = os.getcwd(), os.getpid()
     try:
         if program[0] == "-m":
@@ -79,6 +83,7 @@ def main(report: str, program: list[str]) -> None:
             runpy.run_path(program[0], run_name="__main__")
     finally:
         if os.getpid() == pid:
+            lines.look_for_unseen()
             ElementTree(SUITE).write(report, encoding="utf-8")
 
 

@@ -15,7 +15,7 @@ from editgate.checks.results import Results
 from editgate.errors import Cancelled, EditgateError, UsageError
 from editgate.languages.python.cold import run_cold
 from editgate.languages.python.interpreter import interpreter
-from editgate.languages.python.warm.outline import outline
+from editgate.languages.python.outline import outline
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.recording import Recording, differing
 from editgate.languages.python.warm.runner import Limits, Runner
@@ -25,6 +25,7 @@ from editgate.workspace import Tree, disk
 from editgate.workspace.objects import MissingObject
 
 _KEPT_GUESSES = 8
+_FORMAT = 2  # a map that lacks some kind of mark would leave tests out
 
 
 class MapUpdater:
@@ -213,10 +214,8 @@ class MapUpdater:
                 testmap = replace(testmap, noisy=frozenset(noisy))
         if not preload:
             testmap = replace(testmap, imported=[])
-        for mark in testmap.at_import:  # so that no check has to parse a whole file
-            kind, _, path = mark.partition(":")
-            if kind == "load" and path.endswith(".py") and (file := testmap.tree.read(path)):
-                outline(file.data)
+        for source in testmap.sources.values():
+            outline(source)  # so that no check has to parse a whole file
         self.map = testmap.prepare()
 
     def _restart(self, tree: Tree, modules: Sequence[str], limits: Limits) -> dict[str, str]:
@@ -232,8 +231,8 @@ class MapUpdater:
             with self._resources.working_copy() as copy:
                 context = CheckContext(self._resources, copy, tree, Change(), cancel=self._closed)
                 self._python = interpreter(context)
-                results = run_cold(context, self._spec, tree)[0]
-                self.audit(tree, results, lambda: run_cold(context, self._spec, tree)[0])
+                results = run_cold(context, self._spec, tree).results
+                self.audit(tree, results, lambda: run_cold(context, self._spec, tree).results)
             self._resources.keep(self._spec, tree, results)
         return results
 
@@ -245,5 +244,5 @@ class MapUpdater:
 
     @property
     def _key(self) -> str:
-        about = ("map", self._resources.environment, self._spec.model_dump_json())
+        about = ("map", _FORMAT, self._resources.environment, self._spec.model_dump_json())
         return hashlib.sha256(ascii(about).encode()).hexdigest()

@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 from editgate.checks.compare.old_failures import how_worse
 from editgate.checks.ids import align, function_of, named
 from editgate.checks.results import Results, TestResult
+from editgate.languages.python.events import PytestRun
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.forks import ForkJob, Forks, cores, joined
-from editgate.languages.python.warm.reach import Reach, compare_import
-from editgate.languages.python.warm.runner import ForkRun
+from editgate.languages.python.warm.imported import compare_import
+from editgate.languages.python.warm.reach import Reach
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.6  # of the suite's time
@@ -26,25 +27,32 @@ class NarrowedRun:
     failed: Counter[str]  # how often each test has caught a change
     _company: Collection[str] = ()
 
-    def run(self) -> tuple[Results, str]:
-        """The results, and why they cannot speak for the other tests, if they cannot."""
+    def run(self, *, final: bool, look_first: bool) -> tuple[Results, str]:
+        """The results, and why they cannot speak for the other tests, if they cannot.
+
+        A run that is not `final`, or cannot be, is at most a first look for the likeliest failure.
+        """
         testmap, context, found = self.forks.testmap, self.forks.context, self.found
-        tests = self._within_reach()
+        if not (final or look_first):
+            return Results(), "every test was asked for"
+        tests = self._within_reach(final)
         # What such tests leave takes a second run, on the old code, to judge.
         leaving = sum(order.cost(testmap, test) for test in testmap.leaving(tests))
         whole = testmap.seconds + order.OVERHEAD * len(testmap.tests)
         if leaving > max(_MOST * whole, _WORTH_IT):
             found.doubt("most of them are within reach")
-        final = context.depth == "affected" and not found.unsure
+        final = final and not found.unsure
         if not final:
             tests |= testmap.touching(found.paths) if found.unsure else set()
             tests &= testmap.independent
         ranked = order.likeliest_first(testmap, found, tests, self.failed)
         if not final:
-            ranked = order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK)
+            ranked = order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK * look_first)
         why = found.unsure or ("" if final else "every test was asked for")
         if not ranked:
-            seen = self.forks.collect(context.head).events if final and found.grown else self.before
+            seen = (
+                self.forks.collect(context.head).events if final and found.reimport else self.before
+            )
             return Results(broken=seen.broken, skipped_files=seen.skipped_files), why
         jobs = self._jobs(ranked, watch_state=final)
         runs = self.forks.run(context.head, jobs)
@@ -60,15 +68,13 @@ class NarrowedRun:
         names = dict(zip(listed.tests, aligned.tests, strict=True))
         return replace(results, tests={names.get(t, t): r for t, r in results.tests.items()})
 
-    def _within_reach(self) -> set[str]:
+    def _within_reach(self, final: bool) -> set[str]:
         testmap, context, found = self.forks.testmap, self.forks.context, self.found
-        new: set[str] = set()
-        if found.grown and not found.unsure:
-            compare_import(found, testmap, context.head, state := self.forks.state(context.head))
-            new = set(state["tests"]) - testmap.tests.keys()
-        tests = testmap.reached(found.marks) | new
+        if found.reimport and not found.unsure:
+            compare_import(found, testmap, context.head, self.forks.state(context.head))
+        tests, new = found.tests(testmap), found.new_tests
         # New code may meet what an earlier test leaves, so it takes its place among those.
-        if context.depth == "affected" and tests and (new or found.new_names):
+        if final and tests and (new or found.new_names):
             self._company = testmap.company(each_entry=bool(new))
             tests |= self._company
         tests.update(test for name in context.must_pass for test in named(testmap.tests, name))
@@ -114,7 +120,7 @@ class NarrowedRun:
                 return f"{test} did not run"
         return ""
 
-    def _leak(self, runs: list[ForkRun], jobs: list[ForkJob], tests: list[str]) -> str:
+    def _leak(self, runs: list[PytestRun], jobs: list[ForkJob], tests: list[str]) -> str:
         """What the tests now leave behind, where one that was not run could meet it."""
         testmap = self.forks.testmap
         written = self.forks.runner.working_copy.disturbed()

@@ -28,7 +28,7 @@ class Pool:
             raise Unavailable("forks are not known to suit this suite")
         if self._trusted:
             return self._forked(context, tree, only)
-        cold = run_cold(context, self._spec, tree)[0]
+        cold = run_cold(context, self._spec, tree).results
         if cold.having("passed") and not cold.problem:
             try:
                 forked = align(cold, self._forked(context, tree, None), ())

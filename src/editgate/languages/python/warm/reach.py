@@ -2,20 +2,21 @@
 
 import builtins
 import os
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from editgate.change import REGULAR, SYMLINK, File
-from editgate.checks.ids import function_of
-from editgate.languages.python.warm.outline import compare, outline
+from editgate.checks.context import CheckContext
+from editgate.checks.coverage import Lines
+from editgate.languages.python.inside.editgate_runner.probes import is_code
+from editgate.languages.python.warm.difference import Difference, compare
 from editgate.languages.python.warm.testmap import TestMap
 from editgate.workspace import Tree, disk
 
 PROSE = (".md", ".rst")
-# Names that mean something to pytest or to Python by being there.
-_SPECIAL = ("__", "pytest", "setup", "teardown", "setUp", "tearDown", "collect_ignore")
+# Python or pytest acts on these without a test's asking.
+_SELF_STARTING = (".pth", ".so", ".pyd", ".pyc", "/entry_points.txt", "/METADATA", "/PKG-INFO")
 _MOST_FILES = 200
 
 
@@ -23,62 +24,76 @@ _MOST_FILES = 200
 class Reach:
     marks: set[str] = field(default_factory=set)
     paths: Sequence[str] = ()
-    grown: bool = False  # the import does more than it did, so its result has to be compared
-    test_methods: set[str] = field(default_factory=set)
+    reimport: bool = False  # the import may give another result, which has to be compared
+    differences: dict[str, Difference] = field(default_factory=dict)  # by Python file
+    new_tests: set[str] = field(default_factory=set)
+    set_up_anew: set[str] = field(default_factory=set)  # tests with other parameters or fixtures
     unsure: str = ""
     new_names: bool = False  # a changed function uses something that it did not use before
 
     @property
     def quiet(self) -> bool:
         """Whether importing and collecting give what they gave, but for function bodies."""
-        return not self.unsure and not self.grown
+        return not self.unsure and not self.reimport
 
     def doubt(self, why: str) -> None:
         self.unsure = self.unsure or why
 
+    def tests(self, testmap: TestMap) -> set[str]:
+        return testmap.reached(self.marks, self.set_up_anew) | self.new_tests
+
+    def heed_the_order(self, testmap: TestMap) -> None:
+        if late := self.marks & testmap.in_suite:
+            self.doubt(f"{spoken(min(late))} is reached in ways that depend on the tests' order")
+
 
 def reach(testmap: TestMap, tree: Tree) -> Reach:
-    """From the map's tree to this one."""
+    """From the map's tree to this one. If it needs a `reimport`, `compare_import` completes it."""
     found = Reach(paths=testmap.tree.differences(tree))
     if len(found.paths) > _MOST_FILES:
         return Reach(paths=found.paths, unsure="many files have changed")
     for path in found.paths:
         before, after = testmap.tree.read(path), tree.read(path)
         found.marks.add(f"file:{path}")
-        if after is None:
-            found.doubt(f"{path} is removed")
-        elif after.mode == SYMLINK or after.mode != (before.mode if before else REGULAR):
+        modes = {side.mode if side else REGULAR for side in (before, after)}
+        if SYMLINK in modes or (before and after and len(modes) > 1):
             found.doubt(f"{path} is a link, or has a new mode")
-        elif before is None:
-            _added(found, testmap, path)
-        elif path.endswith(".py"):
-            _edited(found, testmap, path, before, after)
+        elif not (before and after):
+            _added_or_removed(found, testmap, tree if before else testmap.tree, path)
+        if path.endswith(".py"):
+            _edited(found, testmap, path, before or File(b""), after or File(b""))
         else:
             found.marks.add(f"load:{path}")
             if not testmap.sees_children and not path.endswith(PROSE):
                 found.doubt(f"{path} may be read where it cannot be seen")
-    if early := found.marks & testmap.at_import:
-        found.doubt(f"{_spoken(min(early))} is used at import")
-    if late := found.marks & testmap.in_suite:
-        found.doubt(f"{_spoken(min(late))} is reached in ways that depend on the tests' order")
+    for mark in found.marks & testmap.at_import:
+        if mark.startswith("fn:"):
+            found.reimport = True
+        elif not mark.startswith("import:"):  # the digests show what comes of an import
+            found.doubt(f"{spoken(mark)} is used at import")
+    found.heed_the_order(testmap)
     return found
 
 
-def _added(found: Reach, testmap: TestMap, path: str) -> None:
+def _added_or_removed(found: Reach, testmap: TestMap, without: Tree, path: str) -> None:
     folder, name = os.path.split(path)
-    new = [parent for parent in disk.parents(path) if not testmap.tree.is_dir(parent)]
-    listed = [os.path.dirname(entry) or "." for entry in (*new, path)]
-    found.marks.update(f"file:{entry}" for entry in (*new, *listed))
-    found.marks.update(f"import:{os.path.basename(p).removesuffix('.py')}" for p in (*new, path))
-    found.grown = True  # it may be collected, or imported
-    if name == "conftest.py" or (name == "__init__.py" and folder not in new):
-        found.doubt(f"{path} is new")
-    elif not name.endswith((".py", *PROSE)):
-        found.doubt(f"{path} is new, and is not Python or prose")
+    own = [parent for parent in disk.parents(path) if not without.is_dir(parent)]
+    listed = [os.path.dirname(entry) or "." for entry in (*own, path)]
+    found.marks.update(f"file:{entry}" for entry in (*own, *listed))
+    found.marks.update(f"import:{os.path.basename(p).removesuffix('.py')}" for p in (*own, path))
+    found.reimport = True  # it may be collected, or imported
+    if not name.endswith((".py", *PROSE)):
+        found.marks.add("spawn")  # another process leaves no trace of a file that it missed
+    if (
+        name == "conftest.py"
+        or (name == "__init__.py" and folder not in own)
+        or path.endswith(_SELF_STARTING)
+    ):
+        found.doubt(f"{path} is {'new' if without is testmap.tree else 'removed'}")
 
 
 def _edited(found: Reach, testmap: TestMap, path: str, before: File, after: File) -> None:
-    difference = compare(before.data, after.data)
+    found.differences[path] = difference = compare(before.data, after.data)
     if difference.unsure:
         found.doubt(f"{path} {difference.unsure}")
     if left := difference.new_names & testmap.left_changed:
@@ -88,54 +103,47 @@ def _edited(found: Reach, testmap: TestMap, path: str, before: File, after: File
         found.marks.add(mark := f"fn:{path}:{function.name}")
         if not function.transparent and not testmap.marked([mark]):
             found.doubt(f"{function.name} has a decorator, and was not seen to run")
-    if difference.grown:
-        found.grown = True
-        found.test_methods.update(difference.test_methods)
-        if f"load:{path}" not in testmap.at_import:  # comparing the import will not show it
-            found.marks.add(f"load:{path}")
+    found.reimport |= difference.reimport
+    if difference.reimport and f"load:{path}" not in testmap.at_import:
+        found.marks.add(f"load:{path}")  # comparing the import will not show it
 
 
-def compare_import(found: Reach, testmap: TestMap, tree: Tree, state: dict[str, Any]) -> None:
-    """Hold a grown import against the map's: it may have added names, and done nothing else."""
-    before, after = testmap.digests, state["digests"]
-    classes = {method.partition("::")[0] for method in found.test_methods}
-    modules = {title.partition(":")[0] for title in before}
-    for title in sorted({title for title, _ in before.items() ^ after.items()} - testmap.noisy):
-        module, _, name = title.partition(":")
-        if module not in modules:
-            continue
-        found.marks.update((f"names:{module}", f"name:{module}:{name}"))
-        if title in before or not module:
-            if title not in after or name not in ("__all__", *classes):
-                found.doubt(f"importing now leaves {module and module + '.'}{name} otherwise")
-        elif name.startswith(_SPECIAL) or hasattr(builtins, name) or title in state["hooks"]:
-            found.doubt(f"{module}.{name} can affect code that does not name it")
-    gained = {function_of(t).partition("::")[2] for t in state["tests"] if t not in testmap.tests}
-    if others := found.test_methods - gained:
-        found.doubt(f"{min(others)} is not a new test")
-    for path in state["files"]:
-        if f"load:{path}" not in testmap.at_import and path.endswith(".py"):
-            found.marks.add(f"load:{path}")
-            if not ((file := tree.read(path)) and (new := outline(file.data)) and new.only_defines):
-                found.doubt(f"{path} is imported for the first time, and does more than define")
-    known = {name.partition(".")[0] for name in testmap.imported} | sys.stdlib_module_names
-    if unknown := {name.partition(".")[0] for name in state["imported"]} - known:
-        found.doubt(f"{min(unknown)} is imported for the first time")
+def holding(testmap: TestMap, context: CheckContext, lines: Lines) -> set[str]:
+    """The marks of the tests that could run these changed lines, whatever tree the map is of."""
+    marks = set()
+    for path in lines:
+        before, after = (tree.read(path) or File(b"") for tree in (context.base, context.head))
+        difference = compare(before.data, after.data)
+        marks |= {f"fn:{path}:{function.name}" for function in difference.edited}
+        if not _within_bodies(difference, after, lines[path]):
+            marks |= {f"load:{path}"} - testmap.at_import
+    return marks
 
 
-def swaps(old: Tree, new: Tree, rigid: Iterable[str]) -> dict[str, Any] | None:
-    """How to turn one tree's imported functions into the other's, if that can be done."""
+def swaps(old: Tree, new: Tree, rigid: Iterable[str], watched: Lines) -> dict[str, Any] | None:
+    """How to turn one tree's imported functions into the other's, if that can be done.
+
+    Only swapped code gets probes, so it has to hold every watched line.
+    """
     found = {}
-    for path in old.differences(new):
+    for path in {*old.differences(new), *watched}:
         if path.endswith(".py"):
             before, after = old.read(path), new.read(path)
-            swap = compare(before.data, after.data).swap if before and after else None
-            if swap is None or path in rigid:
+            if not (before and after) or path in rigid:
                 return None
-            found[path] = swap
+            difference = compare(before.data, after.data)
+            if not difference.swap or not _within_bodies(difference, after, watched.get(path, [])):
+                return None
+            found[path] = difference.swap
     return found
 
 
-def _spoken(mark: str) -> str:
+def _within_bodies(difference: Difference, file: File, lines: list[int]) -> bool:
+    bodies = [range(f.node.body[0].lineno, f.end + 1) for f in difference.edited]
+    code = (n for n in lines if is_code(file.lines[n - 1].decode("latin-1")))
+    return all(any(line in body for body in bodies) for line in code)
+
+
+def spoken(mark: str) -> str:
     kind, _, rest = mark.partition(":")
     return rest.rpartition(":")[2] + "()" if kind == "fn" else rest

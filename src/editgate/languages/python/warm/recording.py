@@ -6,17 +6,19 @@ from dataclasses import dataclass, field, replace
 
 from editgate.checks.ids import align, file_of
 from editgate.checks.results import Results, TestResult
-from editgate.languages.python.warm.outline import outline
+from editgate.languages.python.events import PytestRun
+from editgate.languages.python.outline import outline
+from editgate.languages.python.warm.imported import compare_import
 from editgate.languages.python.warm.pipe import Unavailable
-from editgate.languages.python.warm.reach import compare_import, reach
-from editgate.languages.python.warm.runner import ForkRun, Limits, Runner
+from editgate.languages.python.warm.reach import reach
+from editgate.languages.python.warm.runner import Limits, Runner
 from editgate.languages.python.warm.testmap import BLIND, Footprint, TestMap
 from editgate.workspace import Tree
 from editgate.workspace.watch import Watcher
 
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*$")
 _MOST_FRAGILE = 0.2
-_CACHEABLE = ("fn:", "file:", "load:", "import:")
+_CACHEABLE = ("fn:", "top:", "file:", "load:", "import:", "name", "member", "word:", "reads:")
 
 
 @dataclass
@@ -58,24 +60,24 @@ class Recording:
         if old is None:
             return None
         found = reach(old, self.tree)
-        if found.grown and not found.unsure:
+        if found.reimport and not found.unsure:
             compare_import(found, old, self.tree, self.state)
         if found.unsure:
             return None
-        return old.reached(found.marks) | set(self.tests) - old.tests.keys()
+        return (found.tests(old) & set(self.tests)) | set(self.tests) - old.tests.keys()
 
     def named(self, results: Results) -> Results:
         """Results of another process, under the ids that this one gave its tests."""
         ours = Results(dict.fromkeys(self.tests, next(iter(results.tests.values()), None)))  # type: ignore[arg-type]
         return align(ours, results, ())
 
-    def in_order(self, *, record: bool = True) -> ForkRun:
+    def in_order(self, *, record: bool = True) -> PytestRun:
         self.progress("running the suite in order")
         if record:
-            return self._recorded({"only": None, "record": True})
+            return self._recorded({"only": None, "record": True, "words": True})
         return self.runner.run(self.collector, self.tree, [{"only": None}], self._slower)[0]
 
-    def fragile(self, run: ForkRun, cold: Results) -> frozenset[str]:
+    def fragile(self, run: PytestRun, cold: Results) -> frozenset[str]:
         """The tests that a fork does not run as a new process does."""
         if run.results.problem or differing(cold, run.results):
             run = self.in_order(record=False)  # the profiler may be to blame
@@ -84,11 +86,11 @@ class Recording:
             raise Unavailable("the suite cannot be forked: it gives other results")
         return frozenset(tests)
 
-    def together(self, tests: set[str]) -> ForkRun:
+    def together(self, tests: set[str]) -> PytestRun:
         """One recorded run of these tests."""
-        return self._recorded({"only": list(tests), "record": True})
+        return self._recorded({"only": list(tests), "record": True, "words": True})
 
-    def sketch(self, expected: Results, old: TestMap | None, run: ForkRun) -> TestMap:
+    def sketch(self, expected: Results, old: TestMap | None, run: PytestRun) -> TestMap:
         """The older map brought to this tree, with the tests of a recorded run as rough."""
         known, opened = old.tests if old else {}, self._opened_by_run
         tests = {test: known[test] for test in self.tests if test in known}
@@ -120,6 +122,11 @@ class Recording:
             frozenset({*still, *run.events.marks, *unseen}),
             frozenset(shared.union(old.rough_marks if old and still else ())),
             self.runner.ending or (old.ending if old else ""),
+            frozenset(run.events.other.get("library_words", ())).union(
+                old.library_words if old else ()
+            ),
+            self.state["set_ups"],
+            self.state["modules"],
         )
 
     def footprints(
@@ -130,7 +137,7 @@ class Recording:
             self.progress(f"mapping the tests: {done} of {len(numbers)}")
             yield self.tests[number], self._footprint(number, expected)
 
-    def with_order(self, testmap: TestMap, run: ForkRun, fragile: frozenset[str]) -> TestMap:
+    def with_order(self, testmap: TestMap, run: PytestRun, fragile: frozenset[str]) -> TestMap:
         """Add what tests do only when others have run before them."""
         in_suite: set[str] = set()
         for test, raw in run.events.marks.items():
@@ -157,7 +164,7 @@ class Recording:
         status, seconds = (wanted.status, wanted.seconds) if wanted else ("failed", 0.0)
         return Footprint(status, seconds, frozenset([BLIND]), (*self.tests[:number],))
 
-    def _recorded(self, job: dict[str, object]) -> ForkRun:
+    def _recorded(self, job: dict[str, object]) -> PytestRun:
         (run,) = self.runner.run(self.collector, self.tree, [job], self._slower, self._opened)
         self._opened_by_run = self._opened()
         return run
@@ -203,7 +210,7 @@ class Recording:
                 path, _, line = mark[5:].rpartition(":")
                 parsed = (file := self.tree.read(path)) and outline(file.data)
                 function = parsed.at(int(line)) if parsed else None
-                self._names[mark] = f"fn:{path}:{function.name}" if function else None
+                self._names[mark] = f"fn:{path}:{function.name}" if function else f"top:{path}"
         return self._names[mark]
 
 

@@ -7,24 +7,29 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from threading import Event, Thread
 from typing import Any
 
-from editgate.change import File
+from editgate.change import File, FileChange
 from editgate.checks.reports import read_report
 from editgate.checks.resources import Resources
 from editgate.checks.results import Results
 from editgate.errors import Cancelled, CheckError
-from editgate.languages.python.events import Events
+from editgate.languages.python.coverage import Probes, take_log, upset_by_probes
+from editgate.languages.python.events import Events, PytestRun
 from editgate.languages.python.interpreter import INSIDE
+from editgate.languages.python.roles import PythonRoles
 from editgate.languages.python.warm.pipe import GaveUp, Pipe, Unavailable, Unstarted
 from editgate.policy.checks import CheckSpec
 from editgate.sandbox.base import Command, Completed
 from editgate.workspace import Tree, disk
 
-# Read before the first fork, or able to change what a preloaded module would have done.
-_SETTINGS = re.compile(r"\.?pytest\.(ini|toml)|pyproject\.toml|tox\.ini|setup\.cfg|conftest\.py")
+_OTHER_TOOLS = (
+    "project|build-system|dependency-groups|metadata|options|testenv|tox|flake8|bumpversion"
+    "|ruff|mypy|pyright|black|isort|setuptools|hatch|flit|poetry|uv"
+)
+_FOR_PYTEST = rf"(?ms)^\[(?!\[?(?:tool[.:])?(?:{_OTHER_TOOLS})\b).*?(?=^\[|\Z)"
 _IMPORT = re.compile(r"\n[ \t]*(?:from[ \t]+(\S+)[ \t]+)?import[ \t]+(\([^)]*|[^\r\n#;]*)")
 # What pytest itself imports on the first failure.
 _FOR_FAILURES = ["difflib", "pygments.lexers.python", "pygments.lexers.diff", "unittest"]
@@ -45,15 +50,18 @@ class Collector:
     tree: Tree
     pid: int
     pipe: Pipe
+    probes: Probes | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     events: Events = field(default_factory=Events)
 
 
-@dataclass(frozen=True)
-class ForkRun:
-    results: Results
-    events: Events
-    collected: Sequence[str] = ()  # all of its collector's tests
+def _sets_up_the_run(file: FileChange) -> bool:
+    """Whether this is read before the first fork, or can alter what a preloaded module does."""
+    if not re.search(PythonRoles.test_settings, file.path):
+        return os.path.basename(file.path) == "conftest.py"
+    # Any section that is not known to be another tool's may be pytest's or a plugin's.
+    old, new = (side and re.findall(_FOR_PYTEST, side.text) for side in (file.before, file.after))
+    return old != new or not file.path.endswith(("pyproject.toml", "tox.ini", "setup.cfg"))
 
 
 def _imports(file: File | None) -> set[str]:
@@ -68,7 +76,7 @@ def _imports(file: File | None) -> set[str]:
 class Runner:
     def __init__(self, resources: Resources, spec: CheckSpec, *, record: bool) -> None:
         self._resources = resources
-        self._spec = spec
+        self.spec = spec
         self._record = record
         self._numbers = itertools.count()
         self._thread: Thread | None = None
@@ -86,17 +94,18 @@ class Runner:
         self.stop()
         self._tree, self._environment = tree, self._resources.environment
         self._written: set[str] | None = None
+        self._files: set[str] | None = None  # those of the project that the first tree imports
         scratch, places = self.working_copy.view.scratch, self.working_copy.places
         for stale in scratch.glob("warm-*"):
             disk.remove(stale)
         self._pipe, self._stop = Pipe(scratch / "warm-root"), Event()
-        request: dict[str, Any] = {"root": str(places.root), "args": self._spec.args}
+        request: dict[str, Any] = {"root": str(places.root), "args": self.spec.args}
         request["network"] = self._resources.policy.sandbox.network
         request |= {"serve": self._inside("warm-root"), "report": self._inside("warm-root.jsonl")}
         disk.publish(scratch / "warm-root.json", json.dumps(request).encode())
         argv = [python, str(INSIDE / "launch.py"), self._inside("warm-root.json")]
         command = self.working_copy.prepare(
-            tree, Command(argv, self._spec.cwd, self._spec.variables, cancel=self._stop)
+            tree, Command(argv, self.spec.cwd, self.spec.variables, cancel=self._stop)
         )
 
         def serve() -> None:
@@ -131,7 +140,7 @@ class Runner:
             return "the environment has changed"
         for path in self._tree.differences(tree):
             before, after = self._tree.read(path), tree.read(path)
-            if _SETTINGS.fullmatch(os.path.basename(path)) or path in self._loaded["files"]:
+            if _sets_up_the_run(FileChange(path, before, after)) or path in self._loaded["files"]:
                 return f"{path} has changed"
             if not path.endswith(".py"):
                 continue
@@ -149,16 +158,21 @@ class Runner:
 
     def _may_linger(self, name: str) -> bool:
         """Whether a preloaded module may go on doing what this import was there for."""
-        top = name.partition(".")[0]
-        if top in self._loaded["modules"]:
-            return name in self._loaded["modules"] and name not in sys.stdlib_module_names
-        # One of the project's own may have led to any library.
-        return any(m.partition(".")[0] not in sys.stdlib_module_names for m in self.preloaded)
+        return name in self._loaded["modules"] and name not in sys.stdlib_module_names
 
-    def collect(self, tree: Tree, limits: Limits) -> Collector:
-        """The collector for exactly this tree."""
+    def _require_same_libraries(self, collector: Collector) -> None:
+        """A module of the project that is no longer imported may have led to any preloaded one."""
+        files = set(collector.facts["files"])
+        self._files = files if self._files is None else self._files
+        for path in self._files - files:
+            lingering = filter(self._may_linger, _imports(self._tree.read(path)))
+            if name := next(lingering, None):
+                raise Unavailable(f"{name} may no longer be imported")
+
+    def collect(self, tree: Tree, limits: Limits, probes: Probes | None = None) -> Collector:
+        """The collector for exactly this tree, with these probes if any are given."""
         for collector in self.collectors:
-            if not collector.tree.differences(tree):
+            if probes in (None, collector.probes) and not collector.tree.differences(tree):
                 self.ending = self.ending or collector.facts["ending"]
                 return collector
         while len(self.collectors) >= _KEPT_COLLECTORS:
@@ -167,17 +181,21 @@ class Runner:
         self._clean(tree)
         name = f"warm-{next(self._numbers)}"
         pipe, report = Pipe(self.working_copy.view.scratch / name), f"{name}.jsonl"
-        self.collectors.append(collector := Collector(tree, 0, pipe))
+        self.collectors.append(collector := Collector(tree, 0, pipe, probes))
         try:
-            request = {"name": self._inside(name), "record": self._record}
+            request: dict[str, Any] = {"name": self._inside(name), "record": self._record}
+            request |= self._probing(probes, report)
             collector.pid = self._ask(self._pipe, request, Limits(_PROMPTLY))["pid"]
             pipe.connected()
             collector.facts = self._ask(pipe, None, limits)
             collector.events = self._events(report)
+            if upset_by_probes(Results(broken=collector.events.broken)):
+                raise Unavailable("its code cannot be probed")
             self.spread = collector.events.other.get("spread", False)
             self.ending = self.ending or collector.facts["ending"]
             if why := collector.facts["unsafe"]:
                 raise Unavailable(f"the suite cannot be forked: {why}")
+            self._require_same_libraries(collector)
             # Runs will not find these. Whether that matters is tested for the first tree alone.
             written = self.working_copy.disturbed() | (
                 {"a temporary file"} if self.working_copy.sweep() else set()
@@ -212,12 +230,16 @@ class Runner:
         jobs: Sequence[dict[str, Any]],
         limits: Limits,
         ready: Callable[[], object] = lambda: None,
-    ) -> list[ForkRun]:
+        probes: Probes | None = None,
+    ) -> list[PytestRun]:
         """Run jobs side by side, with `tree` on disk. `ready` is called just before."""
         self.collectors.sort(key=lambda other: other is collector)
         self._clean(tree)
         reports = [f"warm-job-{next(self._numbers)}.jsonl" for _ in jobs]
-        named = [job | {"report": self._inside(r)} for job, r in zip(jobs, reports, strict=True)]
+        named = [
+            job | {"report": self._inside(report)} | self._probing(probes, report)
+            for job, report in zip(jobs, reports, strict=True)
+        ]
         ready()
         timed_out = False
         try:
@@ -226,8 +248,8 @@ class Runner:
             except (GaveUp, Cancelled) as error:
                 answer, timed_out = self._ask(collector.pipe, {}, Limits(_PROMPTLY)), True
                 if isinstance(error, Cancelled):
-                    for report in reports:
-                        disk.remove(self.working_copy.view.scratch / report)
+                    for name in (*reports, *(f"{report}.lines" for report in reports)):
+                        disk.remove(self.working_copy.view.scratch / name)
                     raise
         except Cancelled:
             raise
@@ -242,7 +264,10 @@ class Runner:
             events.skipped_files = collector.events.skipped_files
             self.ending = self.ending or collector.facts["ending"] or events.other.get("ending", "")
             done = Completed(code, "", 0.0, "timeout" if timed_out and code else None)
-            runs.append(ForkRun(events.results(done), events, collector.facts["tests"]))
+            events.probed += collector.events.probed if probes == collector.probes else []
+            runs.append(PytestRun(events.results(done), events, collector.facts["tests"]))
+            if upset_by_probes(runs[-1].results):
+                raise Unavailable("its code cannot be probed")
         return runs
 
     def drop(self, collector: Collector) -> None:
@@ -272,10 +297,19 @@ class Runner:
     def _inside(self, name: str) -> str:
         return str(self.working_copy.places.scratch / name)
 
+    def _probing(self, probes: Probes | None, report: str) -> dict[str, str]:
+        """What a request needs to have these lines watched. Their log lies beside its report."""
+        if not probes:
+            return {}
+        name = f"{report}.lines"
+        probes.write(self.working_copy.view.scratch / name, self.working_copy.places.root)
+        return {"probes": self._inside(name)}
+
     def _events(self, name: str) -> Events:
         report = self.working_copy.view.scratch / name
+        probed = [take_log(report.with_name(f"{name}.lines"))]
         try:
-            return Events.read(read_report(report) or b"")
+            return replace(Events.read(read_report(report) or b""), probed=probed)
         except ValueError:
             raise Unavailable("the warm runner's report cannot be read") from None
         finally:

@@ -1,16 +1,22 @@
 """The map: what each test touches when it runs by itself, as marks.
 
-`fn:PATH:NAME` is a function that ran; `file:PATH` a file or folder that was read or looked for;
+`fn:PATH:NAME` is a function that ran, and `top:PATH` other code of that file, such as a lambda;
+ `file:PATH` a file or folder that was read or looked for;
 `load:PATH` a file that was imported; `write:PATH` one that was written; `import:NAME` an import
-that was tried; `names:MODULE` and `name:MODULE:NAME` a look at a module's names. A test marked
-`blind` ran code where the recorder could not follow, so it is run for every change.
+that was tried. A test marked `blind` ran code where the recorder could not follow, so it is run for
+every change.
+
+Which names a test reads follows from the source of its functions, and from these marks for what no
+source shows: `name:MODULE:NAME` and `member:NAME` were looked up, in a module and in an object of
+the project; `names:MODULE` and `members:CLASS` were listed; `word:NAME` is in code that was made at
+run time; `reads:docs`, `reads:signatures` and their like ran code that inspects other code.
 
 Recording a test by itself takes a while. Until then it is rough: it ran in one process with others,
 whose caches may have served it, so it counts as touching whatever any of them touched.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
@@ -49,6 +55,9 @@ class TestMap:
     rough: frozenset[str] = frozenset()
     rough_marks: frozenset[str] = frozenset()
     ending: str = ""  # why a run can fail after its last test, which no fork would show
+    library_words: frozenset[str] = frozenset()  # the names in all library code that tests run
+    set_ups: dict[str, str] = field(default_factory=dict)  # digests of parameters, marks, fixtures
+    modules: dict[str, str] = field(default_factory=dict)  # the project's files, by module name
 
     @cached_property
     def _index(self) -> dict[str, list[str]]:
@@ -82,12 +91,21 @@ class TestMap:
         tangled = any(footprint.needs or footprint.state for footprint in self.tests.values())
         return not (tangled or self.writes or self.fragile or self.rough)
 
+    @cached_property
+    def sources(self) -> dict[str, bytes]:
+        """The project's Python that runs."""
+        kinds = (mark.split(":") for mark in (*self._index, *self.at_import, *self.in_suite))
+        paths = {
+            row[1] for row in kinds if row[0] in ("fn", "top", "load") and row[1].endswith(".py")
+        }
+        return {path: file.data for path in paths if (file := self.tree.read(path))}
+
     def marked(self, marks: Iterable[str]) -> set[str]:
         return {test for mark in marks for test in self._index.get(mark, ())}
 
-    def reached(self, marks: set[str]) -> set[str]:
+    def reached(self, marks: set[str], also: Iterable[str] = ()) -> set[str]:
         """The tests with these marks, those that read what they write, and all that these need."""
-        tests = self.marked([*marks, BLIND])
+        tests = self.marked([*marks, BLIND]).union(also)
         if not self.rough_marks.isdisjoint(marks):
             tests |= self.rough
         written = {path for test in tests & self.writes.keys() for path in self.writes[test]}
@@ -130,7 +148,7 @@ class TestMap:
     @cached_property
     def left_changed(self) -> set[str]:
         """The names of modules' variables and classes in which some test leaves state."""
-        return {line.split()[0].partition(":")[2] for line in self._leavers}
+        return {line.split()[0].partition(":")[2].partition(".")[0] for line in self._leavers}
 
     @cached_property
     def _leavers(self) -> dict[str, list[str]]:
@@ -143,6 +161,7 @@ class TestMap:
     def prepare(self) -> Self:
         """Build the indexes now, so that the first check does not."""
         _ = self._index, self.position, self.independent, self.stateless, self.left_changed
+        _ = self.sources
         return self
 
     def to_json(self) -> dict[str, Any]:
@@ -163,6 +182,14 @@ class TestMap:
             test: Footprint(status, seconds, frozenset(marks[n] for n in own), (*needs,), (*state,))
             for test, (status, seconds, own, needs, state) in data["tests"].items()
         }
-        for name in ("at_import", "in_suite", "fragile", "noisy", "rough", "rough_marks"):
+        for name in (
+            "at_import",
+            "in_suite",
+            "fragile",
+            "noisy",
+            "rough",
+            "rough_marks",
+            "library_words",
+        ):
             data[name] = frozenset(data[name])
         return cls(**data)

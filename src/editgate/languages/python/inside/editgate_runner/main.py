@@ -6,6 +6,7 @@ import json
 import os
 import sys
 
+from . import probes
 from .report import Reporter
 from .session import PytestSession
 
@@ -15,6 +16,7 @@ def main(path: str) -> None:
         request = json.load(file)
     reporter = Reporter(os.path.realpath(request["root"]))
     reporter.write_to(request["report"])
+    probes.pass_on()
     session = PytestSession(request, reporter)
     if request.get("serve"):
         from .serve import ForkServer
@@ -27,5 +29,6 @@ def main(path: str) -> None:
         code = session.run(Lines(reporter, request["watch"]))
     else:
         code = session.run()
+    probes.installed().look_for_unseen()
     reporter.emit(done=code, foreign=reporter.foreign())
     sys.exit(code)

@@ -10,17 +10,17 @@ from collections.abc import Callable
 from itertools import islice
 from stat import S_ISREG
 from traceback import walk_stack
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import Any
 
-from .state import project_modules, project_path
+from .lookups import IMPORTERS, Lookups, is_runner
+from .state import names_of, project_modules, project_path
 
 _SPAWNS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
 # After these, code runs where the profiler cannot see it.
 _BLINDING = ("os.fork", "os.forkpty", "sys.setprofile")
 _READERS = ("/linecache.py", "/tokenize.py", "/inspect.py", "/glob.py")
 _FINDERS = ("/_pytest/", "/importlib/metadata", "/importlib_metadata/")
-_IMPORTERS = ("<frozen importlib", "<frozen zipimport")
 
 
 class Recorder:
@@ -33,6 +33,12 @@ class Recorder:
         sys.addaudithook(self._audit)
         sys.meta_path.insert(0, self)
         os.stat = self._noting(os.stat)
+        self._lookups = Lookups(root, self._note)
+        self._of_libraries: set[CodeType] = set()
+
+    def _note(self, mark: str) -> None:
+        if self._on:
+            self._marks.add(mark)
 
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         """`importlib.import_module` raises no audit event."""
@@ -55,6 +61,7 @@ class Recorder:
         threading.setprofile(None)
         entries: list[Any] = self._profile.getstats()  # type: ignore[attr-defined,unused-ignore]
         for code in self._codes | {e.code for e in entries if type(e.code) is CodeType}:
+            self._marks.update(self._lookups.by(code))
             if path := project_path(code.co_filename, self._root):
                 imported = code.co_name == "<module>"
                 self._marks.add(
@@ -62,25 +69,28 @@ class Recorder:
                 )
             elif code.co_name == "spawnv_passfds":  # multiprocessing, which raises no audit event
                 self._marks.add("spawn")
+            else:
+                self._of_libraries.add(code)
         return list(self._marks)
 
+    def stop_importing(self) -> list[str]:
+        """Adds `word:` marks for the names in the third-party code that has run so far."""
+        marks = self.stop()
+        self._of_libraries = {c for c in self._of_libraries if "-packages/" in c.co_filename}
+        words = self.library_words()
+        self._of_libraries.clear()
+        ours = {
+            name for module in project_modules(self._root).values() for name in names_of(module)
+        }
+        return [*marks, *(f"word:{word}" for word in ours.intersection(words))]
+
+    def library_words(self) -> list[str]:
+        codes = (code for code in self._of_libraries if not is_runner(code.co_filename))
+        return list({name for code in codes for name in code.co_names})
+
     def watch_modules(self) -> None:
-        """Note who lists a module's names, or asks for one that it does not have."""
-        recorder, self._testing = self, True
-
-        class Watched(ModuleType):
-            def __getattribute__(self, name: str) -> Any:
-                names = ModuleType.__getattribute__(self, "__dict__")
-                if recorder._on and not sys._getframe(1).f_code.co_filename.startswith(_IMPORTERS):
-                    if name in ("__dict__", "__all__"):
-                        recorder._marks.add(f"names:{names['__name__']}")
-                    elif name not in names:
-                        recorder._marks.add(f"name:{names['__name__']}:{name}")
-                return ModuleType.__getattribute__(self, name)
-
-        for module in project_modules(self._root).values():
-            if type(module) is ModuleType:
-                module.__class__ = Watched
+        self._testing = True
+        self._lookups.watch_modules()
 
     def _in_thread(self, frame: FrameType, event: str, _: object) -> None:
         self._codes.add(frame.f_code)
@@ -132,7 +142,7 @@ class Recorder:
 def _is_loading(caller: FrameType, *, collectable: bool) -> bool:
     """Importing a file, or collecting it, is not reading it as data."""
     files = [frame.f_code.co_filename for frame, _ in islice(walk_stack(caller), 6)]
-    if files[0].startswith(_IMPORTERS) or any(part in files[0] for part in _FINDERS):
+    if files[0].startswith(IMPORTERS) or any(part in files[0] for part in _FINDERS):
         return True
     # Only as long as nothing but the standard library stands in between.
     nearest = next((f for f in files if not f.endswith(_READERS) and "/pathlib" not in f), "")

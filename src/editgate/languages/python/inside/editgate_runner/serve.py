@@ -22,6 +22,7 @@ import pytest
 
 from . import state
 from .channel import Channel, adopt_orphans, children, end_groups, end_orphans
+from .digests import digests, set_up
 from .ending import RunEnding
 from .outside import Outside
 from .record import Recorder
@@ -49,6 +50,7 @@ class ForkServer:
         os.setsid()
         adopt_orphans()
         self._reporter.write_to(request["name"] + ".jsonl")
+        self._session.probes.watch(request.get("probes", ""))
         importlib.invalidate_caches()
         self._thresholds = gc.get_threshold()
         gc.set_threshold(_RARELY)  # collecting tests makes many objects, and little garbage
@@ -88,9 +90,10 @@ class ForkServer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
-        marks = self._recorder.stop() if self._recorder else []
+        marks = self._recorder.stop_importing() if self._recorder else []
         if gc.get_threshold()[0] == _RARELY:
             gc.set_threshold(*self._thresholds)
+        self._session.probes.look_for_unseen()
         self._items = session.items
         self._names = [self._reporter.name(item.nodeid) for item in session.items]
         ours = state.project_modules(self._root)
@@ -126,8 +129,11 @@ class ForkServer:
     def _describe_state(self) -> dict[str, Any]:
         modules = state.project_modules(self._root).items()
         return {
-            "digests": state.digests(self._root),
-            "hooks": [
+            "digests": digests(self._root),
+            "set_ups": dict(zip(self._names, map(set_up, self._items))),
+            "modules": {name: state.path_of(module, self._root) for name, module in modules},
+            "unwatched": [name for name, module in modules if type(module) is not type(sys)],
+            "fixtures": [
                 f"{name}:{key}"
                 for name, module in modules
                 for key, value in vars(module).items()
@@ -172,6 +178,7 @@ class ForkServer:
             os.setsid()
             self._channel.close()
             self._reporter.write_to(job["report"])
+            self._session.probes.watch(job.get("probes", ""))
             for path, swap in job.get("swaps", {}).items():
                 self._functions.swap(path, **swap)
             if job.get("swaps") and job.get("state"):
@@ -210,6 +217,8 @@ class ForkServer:
             if item.session.shouldfail or item.session.shouldstop:
                 return
             self._look()
+        if recorder and job.get("words"):
+            self._reporter.emit(library_words=recorder.library_words())
         if self._fixtures is not None:
             self._outside.look_for_servers(own=False)
             shared = filter(None, self._fixtures.values())

@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from . import probes
 from .ending import has_coverage_floor
 from .report import Reporter
 from .unittest_suites import UnittestSuites
@@ -52,6 +53,7 @@ class PytestSession:
     def __init__(self, request: dict[str, Any], reporter: Reporter) -> None:
         self.request = request
         self.reporter = reporter
+        self.probes = probes.installed()
         self._only = request.get("only")
         self.stop_on(request.get("stop_on", ()), _GRACE)
 
@@ -121,6 +123,7 @@ class PytestSession:
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         self._session = session
+        self.probes.credit("")
         self.reporter.emit(collected=len({item.nodeid for item in session.items}))
 
     @pytest.hookimpl(optionalhook=True)
@@ -130,6 +133,7 @@ class PytestSession:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        self.probes.credit(self.reporter.name(nodeid))
         last = self.reporter.failed[-1:]
         if self._stop_at is None and self._stop_on.intersection(last):
             self._stop_at = _clock() + self._grace

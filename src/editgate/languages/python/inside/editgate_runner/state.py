@@ -23,6 +23,7 @@ _NOT_STATE = frozenset(
     | {"__firstlineno__", "__static_attributes__", "_abc_impl", "__dict__", "__weakref__"}
     | {"@py_builtins", "@pytest_ar"}
 )
+_OF_THE_RUN = ("PYTEST_CURRENT_TEST", "EDITGATE_PROBES")
 _OF_A_LOGGER = ("_cache", "manager")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _LIKE_AN_ID = 2**40
@@ -98,8 +99,11 @@ def state_parts(thing: Any) -> list[Any]:
     return parts_of(thing)
 
 
-def digest(value: Any, title: str = "") -> str:
-    """Equal for equal state, in any process. `title` is the name that `value` was found under."""
+def digest(value: Any, title: str = "", kinds: set[type] | None = None) -> str:
+    """Equal for equal state, in any process. `title` is the name that `value` was found under.
+
+    `kinds` gains the class of each object on the way.
+    """
     out: list[str] = []
     seen: dict[int, int] = {}
     stack, kept = [value], []
@@ -110,7 +114,7 @@ def digest(value: Any, title: str = "") -> str:
             out.append("id" if kind is int and abs(thing) > _LIKE_AN_ID else repr(thing))
         elif id(thing) in seen:
             out.append(f"#{seen[id(thing)]}")
-        elif (name := title_of(thing)) and name != title:
+        elif (name := title_of(thing)) and name != title and not _has_cells(thing):
             out.append(name)
         elif len(seen) > MOST_OBJECTS:
             return os.urandom(8).hex()
@@ -120,7 +124,14 @@ def digest(value: Any, title: str = "") -> str:
             parts = state_parts(thing)
             out.append(f"{kind.__qualname__}/{len(parts)}{summary(thing, parts)}")
             stack += _in_order(parts) if issubclass(kind, (set, frozenset)) else parts
+    if kinds is not None:
+        kinds.update(map(type, kept))
     return hashlib.blake2b("\0".join(out).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def _has_cells(thing: Any) -> bool:
+    """What a wrapper holds counts wherever the wrapper is kept, under whatever name."""
+    return type(thing) is FunctionType and bool(thing.__closure__)
 
 
 def summary(thing: Any, parts: list[Any]) -> str:
@@ -130,6 +141,8 @@ def summary(thing: Any, parts: list[Any]) -> str:
         return str(
             [[c.__qualname__ for c in s] for s in (thing.__mro__, type.__subclasses__(thing))]
         )
+    if kind is FunctionType and (code := thing.__code__).co_name == "<lambda>":
+        return repr((code.co_code, code.co_names, [c for c in code.co_consts if type(c) in PLAIN]))
     if issubclass(kind, ModuleType):
         return str(names_of(thing).get("__name__"))
     if issubclass(kind, getattr(sys.modules.get("_sqlite3"), "Connection", ())):
@@ -153,7 +166,7 @@ def ambient() -> dict[str, Any]:
     """State of the process as a whole."""
     root = logging.getLogger()
     return {
-        "environ": {k: v for k, v in os.environ.items() if k != "PYTEST_CURRENT_TEST"},
+        "environ": {k: v for k, v in os.environ.items() if k not in _OF_THE_RUN},
         "cwd": os.path.realpath(".") if os.path.exists(".") else None,
         "path": list(sys.path),
         "recursion": sys.getrecursionlimit(),
@@ -175,13 +188,15 @@ def ambient() -> dict[str, Any]:
 
 
 def roots(modules: dict[str, ModuleType]) -> Iterator[tuple[str, Any]]:
+    """Each module's names, as `module:name`. A class comes after its `module:Class.member`s."""
     for module_name, module in modules.items():
         for name, value in list(names_of(module).items()):
+            if is_class_at(title := f"{module_name}:{name}", value):
+                members = (pair for pair in vars(value).items() if pair[0] not in _NOT_STATE)
+                yield from ((f"{title}.{member}", part) for member, part in list(members))
             if name not in _NOT_STATE:
-                yield f"{module_name}:{name}", value
+                yield title, value
 
 
-def digests(root: str) -> dict[str, str]:
-    """A digest for each name in each of the project's modules."""
-    found = {title: digest(value, title) for title, value in roots(project_modules(root))}
-    return found | {f":{name}": digest(value) for name, value in ambient().items()}
+def is_class_at(title: str, value: Any) -> bool:
+    return issubclass(type(value), type) and title_of(value) == title

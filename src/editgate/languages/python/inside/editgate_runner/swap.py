@@ -14,6 +14,7 @@ from operator import attrgetter
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
+from . import probes
 from .state import names_of, path_of, project_modules, project_path
 
 _FUTURES = __future__.annotations.compiler_flag
@@ -113,7 +114,8 @@ def _held_elsewhere(holders: list[CodeType]) -> set[int]:
 def _compiled(body: dict[str, Any], old: CodeType) -> CodeType:
     flags = old.co_flags & _FUTURES
     try:
-        module = compile(body["source"], old.co_filename, "exec", flags, dont_inherit=True)
+        source = probes.installed().inserted(body["source"], old.co_filename)
+        module = compile(source, old.co_filename, "exec", flags, dont_inherit=True)
     except SyntaxError as error:
         raise Unswappable(str(error)) from None
     wanted = (body["new_line"], old.co_name)

@@ -1,6 +1,6 @@
 """Makes an editable install import the copy, where the copy cannot be mounted over the original.
 
-Being on PYTHONPATH, it also reaches the interpreters that tests start.
+Being on PYTHONPATH, it also reaches the interpreters that tests start, and takes the probes there.
 """
 
 from __future__ import annotations
@@ -9,6 +9,11 @@ import os
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:  # importing `typing` would slow each start
+    from typing import Any
+
+_HERE = os.path.dirname(__file__)
 _ORIGINAL, _COPY, *_KEPT = os.environ.get("EDITGATE_REDIRECT", "\n").split("\n")
 
 
@@ -47,16 +52,21 @@ class _Redirect:
         return spec_from_file_location(name, origin)
 
 
-def _run_the_hidden_one() -> None:
-    here = os.path.dirname(__file__)
-    spec = PathFinder.find_spec("sitecustomize", [entry for entry in sys.path if entry != here])
+def _load(name: str, folders: list[str]) -> Any:
+    spec = PathFinder.find_spec(name, folders)
     if spec and spec.loader:
         from importlib.util import module_from_spec
 
-        spec.loader.exec_module(module_from_spec(spec))
+        spec.loader.exec_module(module := module_from_spec(spec))
+        return module
+    return None
 
 
+sys.path[:] = [entry for entry in sys.path if entry != _HERE]
 if _ORIGINAL:
     sys.path[:] = [_moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
     sys.meta_path.insert(0, _Redirect)  # type: ignore[arg-type]
-_run_the_hidden_one()
+if os.environ.get("EDITGATE_PROBES") and sys.version_info >= (3, 9):
+    _probes = _load("probes", [os.path.join(_HERE, "../editgate_runner")])
+    _probes.installed().trace_the_program()
+_load("sitecustomize", sys.path)  # the one that this hides

@@ -1,0 +1,107 @@
+"""Names that code reads without spelling them in the project's source."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import sys
+from collections.abc import Callable
+from types import CodeType, ModuleType
+from typing import Any
+
+from .state import names_of, path_of, project_modules, project_path
+
+IMPORTERS = ("<frozen importlib", "<frozen zipimport")
+_INSPECTS = {
+    "docs": {"__doc__", "getdoc"},
+    "signatures": {"__annotations__", "__defaults__", "__kwdefaults__", "__globals__"}
+    | {"__annotate__", "co_varnames", "co_argcount"},
+    "fixtures": {"getfixturevalue"},
+}
+_ANCESTRY = {"__mro__", "mro", "__bases__", "getmro", "_static_getmro"}
+_ONLY_COPY = ("/contextlib.py", "/functools.py")  # a docstring, to a wrapper
+
+
+def is_runner(file: str) -> bool:
+    """pytest's own looks at tests show in their set-ups."""
+    return "/_pytest/" in file or "/pluggy/" in file or "/editgate_runner/" in file
+
+
+class Lookups:
+    def __init__(self, root: str, note: Callable[[str], None]) -> None:
+        self._root, self._note = root, note
+        self._testing = False
+        self._by_code: dict[int, tuple[CodeType, list[str]]] = {}
+        for name in ("getattr", "hasattr", "dir", "vars"):
+            setattr(builtins, name, self._noting(getattr(builtins, name)))
+
+    def by(self, code: CodeType) -> list[str]:
+        """The marks for having run this code."""
+        if id(code) not in self._by_code:
+            self._by_code[id(code)] = code, self._marks(code)
+        return self._by_code[id(code)][1]
+
+    def _marks(self, code: CodeType) -> list[str]:
+        file = code.co_filename
+        if is_runner(file) or file.startswith(IMPORTERS) or file.endswith(_ONLY_COPY):
+            return []
+        words = {*code.co_names, *(one for one in code.co_consts if type(one) is str)}
+        kinds = [kind for kind, signs in _INSPECTS.items() if words & signs]
+        # Libraries mostly want the `__dict__` of an instance, which holds no method.
+        if "__dict__" in words and (project_path(file, self._root) or words & _ANCESTRY):
+            kinds.append("members")
+        if file.endswith("/doctest.py"):
+            kinds.append("examples")
+        made_at_run_time = file.startswith("<") and not file.startswith("<frozen")
+        spelt = code.co_names if made_at_run_time and self._testing else ()
+        return [*(f"reads:{kind}" for kind in kinds), *(f"word:{name}" for name in spelt)]
+
+    def _noting(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(real)
+        def noting(*args: Any) -> Any:
+            caller = sys._getframe(1)
+            if not args and real.__name__ in ("dir", "vars"):
+                return sorted(caller.f_locals) if real.__name__ == "dir" else caller.f_locals
+            if args and not is_runner(file := caller.f_code.co_filename):
+                self._looked(args[0], args[1] if len(args) > 1 else None, file)
+            return real(*args)
+
+        return noting
+
+    def _looked(self, thing: Any, name: object, file: str) -> None:
+        """`name` is None for a list of all names."""
+        kind = type(thing)
+        if issubclass(kind, ModuleType):
+            # At import, only what a library takes is out of sight of the digests.
+            if "-packages/" in file and path_of(thing, self._root):
+                module = names_of(thing)["__name__"]
+                self._note(f"names:{module}" if name is None else f"name:{module}:{name}")
+        elif self._testing:
+            lineage = type.__getattribute__(thing if issubclass(kind, type) else kind, "__mro__")
+            ours = [one for one in lineage if self._is_ours(one)]
+            if name is None:
+                for one in ours:
+                    self._note(f"members:{one.__name__}")
+            elif ours or kind is super:
+                self._note(f"member:{name}")
+
+    def _is_ours(self, kind: type) -> bool:
+        home = type.__getattribute__(kind, "__dict__").get("__module__")
+        return type(home) is str and home in self._modules
+
+    def watch_modules(self) -> None:
+        """Note who lists a module's names, or asks for one."""
+        note, self._testing = self._note, True
+        self._modules = project_modules(self._root)
+
+        class Watched(ModuleType):
+            def __getattribute__(self, name: str) -> Any:
+                if not sys._getframe(1).f_code.co_filename.startswith(IMPORTERS):
+                    module = ModuleType.__getattribute__(self, "__dict__")["__name__"]
+                    listing = name in ("__dict__", "__all__")
+                    note(f"names:{module}" if listing else f"name:{module}:{name}")
+                return ModuleType.__getattribute__(self, name)
+
+        for module in self._modules.values():
+            if type(module) is ModuleType:
+                module.__class__ = Watched
