@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -24,8 +25,9 @@ def copies(state: Path, *, mounted: bool) -> Path:
     folder = cache / hashlib.sha256(os.fsencode(state)).hexdigest()[:16]
     if not (folder / "origin").exists():
         for origin in cache.glob("*/origin"):
-            if not os.path.exists(origin.read_bytes()):  # its repository is gone
-                disk.remove(origin.parent)
+            with suppress(OSError):  # another check may be removing it too
+                if not os.path.exists(origin.read_bytes()):  # its repository is gone
+                    disk.remove(origin.parent)
         state.mkdir(exist_ok=True)
         disk.publish(folder / "origin", os.fsencode(state))
     return folder
