@@ -4,6 +4,7 @@ import json
 
 from editgate.cases import Case
 from editgate.cases.sets import write_set
+from editgate.change import Change, File
 from editgate.evals.runs import Result, Run, Variant
 from support.repos import cli
 
@@ -17,6 +18,13 @@ def snippet(name, **fields):
         "ground_truth": f"def {name}():\n    return 1\n",
     }
     return Case.model_validate(usual | fields)
+
+
+def change(**sides):
+    """Each argument is a path, with `__` for a dot, and its text before and after."""
+    files = {name.replace("__", "."): pair for name, pair in sides.items()}
+    before, after = ({p: t[n] and File(t[n].encode()) for p, t in files.items()} for n in (0, 1))
+    return Change.between(before, after)
 
 
 def saved(path, *cases):

@@ -104,6 +104,7 @@ class Base(Record):
     commit: Annotated[str, AfterValidator(_revision)] | None = None  # None: an empty folder
     patch: str = ""
     files: StoredFiles = {}
+    own_packages: bool = False  # its tests need the dependencies of its day, not today's
 
 
 class Metadata(Record):

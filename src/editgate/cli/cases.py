@@ -5,10 +5,10 @@ import click
 from editgate.cli.cases_curate import approve, archive, freeze, hardest, list_, show, tag
 from editgate.cli.cases_exchange import export, import_
 from editgate.cli.cases_learn import learn
-from editgate.cli.cases_mine import mine, prove, refresh, verify
+from editgate.cli.cases_mine import make, mine, prove, refresh, verify
 
-_MAKING = (mine, refresh, prove, verify, learn, import_, export)
+_MAKING = (mine, refresh, make, prove, verify, learn, import_, export)
 _CURATING = (list_, show, tag, approve, archive, freeze, hardest)
 command = click.Group(
-    "cases", _MAKING + _CURATING, help="Mine, learn, import and curate eval sets."
+    "cases", _MAKING + _CURATING, help="Mine, make, learn, import and curate eval sets."
 )

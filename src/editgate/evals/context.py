@@ -5,7 +5,7 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 
 from editgate.change import Change, File, FileChange
-from editgate.evals.split import is_test
+from editgate.evals.split import installed_paths, is_test
 from editgate.languages.lookup import is_source
 from editgate.languages.python.nodes import Function, parse
 from editgate.languages.python.symbols import Definition, definitions, enclosing, imports
@@ -146,10 +146,15 @@ def padding(tree: Tree, avoid: Sequence[str], characters: int) -> str:
     return "\n".join(parts)
 
 
+def own_code(tree: Tree) -> list[str]:
+    """The project's source files, less tests and installed packages."""
+    theirs = installed_paths(paths := tree.paths())
+    return [path for path in paths if is_source(path) and not is_test(path) and path not in theirs]
+
+
 def _by_nearness(tree: Tree, near: Sequence[str]) -> list[str]:
     def shared(path: str) -> int:
         steps = (posixpath.commonprefix([path.split("/"), other.split("/")]) for other in near)
         return max(map(len, steps), default=0)
 
-    code = (p for p in tree.paths() if is_source(p) and not is_test(p))
-    return sorted(code, key=lambda path: -shared(path))
+    return sorted(own_code(tree), key=lambda path: -shared(path))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -13,6 +13,7 @@ from editgate.cases.record import to_bytes, unpack_files
 from editgate.change import Change, File
 from editgate.checks.base import Suite
 from editgate.checks.results import Results
+from editgate.checks.toolchain import Files, Unsatisfiable
 from editgate.errors import CheckError, UsageError
 from editgate.evals.scripts import guarded
 from editgate.evals.snippets import in_python, splice, standing_alone
@@ -35,11 +36,12 @@ class Replay:
     base: Tree  # what the agent sees
     hidden: dict[str, File | None]
     reference: Change  # empty in an open case
+    packages: Files = field(default_factory=dict)  # laid over each tree that is checked
 
     @cached_property
     def before(self) -> Tree:
         """The base with the hidden tests."""
-        return self.base.with_files(self.hidden)
+        return self.base.with_files(self.hidden | self.packages)
 
     def graded_part(self, answer: Change) -> Change:
         """An answer without its changes to tests and their settings."""
@@ -56,7 +58,9 @@ class Replay:
         return self.before.with_files(self.graded_part(answer).after)
 
     def test(self, tree: Tree, only: Sequence[str] | None = None, **settings: Any) -> Results:
-        return run_suites(self.gate, tree, only, **settings)
+        if self.packages:
+            settings["cold"] = True  # a warm runner has today's packages loaded
+        return run_suites(self.gate, tree.with_files(self.packages), only, **settings)
 
 
 class Replayer:
@@ -109,7 +113,22 @@ class Replayer:
         gate = self.gate if case.base.commit else self._alone
         base = base_of(gate.repo, case)
         hidden = apply_patch(base, case.test_patch).after | unpack_files(case.tests)
-        return Replay(case, gate, base, guarded(hidden), reference_of(base, case))
+        replay = Replay(case, gate, base, guarded(hidden), reference_of(base, case))
+        if not case.base.own_packages:
+            return replay
+        return replace(replay, packages=self._packages_of(replay.after(replay.reference)))
+
+    def _packages_of(self, then: Tree) -> Files:
+        """What gives an old tree the packages that it asks for, where today's are others."""
+        today = self.repo.tree("HEAD")
+        files: Files = {}
+        change = self.repo.diff(today, then)
+        try:
+            for toolchain in self.gate.resources(today).toolchains.values():
+                files |= toolchain.packages(today, then, change)[1]
+        except Unsatisfiable as fault:
+            raise CheckError(fault.finding.message) from None
+        return files
 
 
 def run_suites(
@@ -118,14 +137,17 @@ def run_suites(
     only: Sequence[str] | None = None,
     *,
     fresh: bool = False,
+    cold: bool = False,
     timeout: float | None = None,
 ) -> Results:
-    """Run every suite on one tree. `fresh` passes over the cache and the warm runner."""
+    """Run every suite on one tree. `cold` passes over the warm runner, `fresh` the cache too."""
     total = Results()
-    with gate.context(tree, Change(), timeout=timeout, cold=fresh) as context:
+    with gate.context(tree, Change(), timeout=timeout, cold=cold or fresh) as context:
         for suite in (check for check in all_checks(context) if isinstance(check, Suite)):
-            cached = only is None and not fresh
-            results = suite.results(context, tree) if cached else suite.run(context, tree, only)
+            if only is not None:
+                results = suite.narrowed(tree, only).run(context, tree, only)
+            else:
+                results = suite.run(context, tree) if fresh else suite.results(context, tree)
             total = Results(
                 total.tests | results.tests,
                 total.broken | results.broken,

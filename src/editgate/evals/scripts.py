@@ -16,6 +16,7 @@ def test_script():
     done = subprocess.run([{program}, {script!r}], capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, (done.stdout + done.stderr)[-2000:]
 """
+_GUARD = ".script-guard/sitecustomize.py"
 _PROGRAMS = {"validate.py": "sys.executable", "validate.sh": '"bash"'}
 
 
@@ -30,7 +31,12 @@ def guarded(hidden: dict[str, File | None]) -> dict[str, File | None]:
         if hidden.get(TEST) == File(files_for(name, "")[TEST].encode()):
             texts = {
                 TEST: render("test_script.py.txt", program=program, script=name),
-                ".script-guard/sitecustomize.py": render("script_guard.py.txt", answer=ANSWER),
+                _GUARD: render("script_guard.py.txt", answer=ANSWER),
             }
             return hidden | {path: File(text.encode()) for path, text in texts.items()}
     return hidden
+
+
+def guards_in(hidden: dict[str, File | None]) -> set[str]:
+    """The files that `guarded` has put there."""
+    return {TEST, _GUARD} if _GUARD in hidden else set()

@@ -1,7 +1,8 @@
-"""A commit's change, split into the solution, its tests and its prose."""
+"""A commit's change, split into the solution, its tests, its prose and installed packages."""
 
 import re
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from editgate.change import Change
@@ -17,6 +18,10 @@ _PROSE = (
     *("README*", "CHANGE*", "HISTORY*", "NEWS*", "AUTHORS*", "CONTRIBUT*", "LICEN[CS]E*"),
     *("newsfragments/", ".mailmap", "/TODO", ".gitignore", "/.pre-commit-*", "/.readthedocs.*"),
 )
+_ENVIRONMENT = re.compile(
+    r".+/(?=pyvenv\.cfg$|(lib(64)?/python[^/]*|Lib)/site-packages/)|(.*/)?vendor/(?=modules\.txt$)"
+)
+_INSTALLED = re.compile(r"(^|/)(site-packages|node_modules|__pycache__|[^/]*\.egg-info)/|\.pyc$")
 _SWEEPING_FILES = 15
 _SWEEPING_WORDS = re.compile(r"\b(refactor|renam|mov(e|ing)\b|reorgani[sz]|reformat)", re.I)
 
@@ -39,13 +44,22 @@ class Split:
     solution: Change
     tests: Change
     prose: Change
+    installed: Change  # other people's code, in an environment that is committed
 
     @classmethod
     def of(cls, change: Change, settings: Integrity = _USUAL) -> "Split":
-        tests = {path for path in change.paths if is_test(path, settings)}
-        prose = {path for path in change.paths if is_prose(path)} - tests
-        rest = set(change.paths) - tests - prose
-        return cls(*(Change(tuple(f for f in change if f.path in s)) for s in (rest, tests, prose)))
+        theirs = installed_paths(change.paths)
+        own = set(change.paths) - theirs
+        tests = {path for path in own if is_test(path, settings)}
+        prose = {path for path in own if is_prose(path)} - tests
+        parts = (own - tests - prose, tests, prose, theirs)
+        return cls(*(Change(tuple(file for file in change if file.path in s)) for s in parts))
+
+
+def installed_paths(paths: Sequence[str]) -> set[str]:
+    """Those that a package manager or an interpreter wrote, going by what lies beside them."""
+    homes = tuple({found[0] for path in paths if (found := _ENVIRONMENT.match(path))})
+    return {path for path in paths if path.startswith(homes) or _INSTALLED.search(path)}
 
 
 def only_style(solution: Change) -> bool:

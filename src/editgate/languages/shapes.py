@@ -108,14 +108,22 @@ class Shape:
     def is_private(self, name: str, node: "SgNode") -> bool:
         return False
 
-    def texts(self, root: "SgNode") -> Iterator[tuple["SgNode", list[str]]]:
-        """Each string that is data, with its fixed parts: those between the places for values."""
-        for node in find(root, self.strings):
-            if not any(self.holds_no_data(up) for up in node.ancestors()[:2]):
-                text = re.sub(r"""^\w*(?=["'`])""", "", node.text())
-                for inner in find(node, self.substitutions):
-                    text = text.replace(inner.text(), "{}")
-                yield node, re.split(_GAP, text)
+    def test_called(self, root: "SgNode", name: str) -> "SgNode | None":
+        """The test with this name, as its id has it after the file."""
+        found = {one.full_name: one.node for one in self.declarations(root)}
+        last = name.rpartition("::")[2]
+        alike = (node for known, node in found.items() if known.endswith(f".{last}"))
+        return found.get(name.replace("::", ".")) or next(alike, None)
+
+    def fixed_parts(self, string: "SgNode") -> list[str]:
+        """What a string has between the places for values; nothing, if it is no data."""
+        parent = string.parent()
+        if any(self.holds_no_data(up) for up in (parent, parent and parent.parent()) if up):
+            return []
+        text = re.sub(r"""^\w*(?=["'`])""", "", string.text())
+        for inner in find(string, self.substitutions):
+            text = text.replace(inner.text(), "{}")
+        return re.split(_GAP, text)
 
     def holds_no_data(self, node: "SgNode") -> bool:
         return "import" in node.kind()

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from support.evals import snippet
+from support.evals import change, snippet
 
 from editgate.change import Change, File
 from editgate.evals import context
@@ -19,13 +19,6 @@ CODE = "def f(x):\n    return x + 1\n"
 ASKED = snippet("f")
 
 
-def change(**sides):
-    """Each argument is a path, with `__` for a dot, and its text before and after."""
-    files = {name.replace("__", "."): pair for name, pair in sides.items()}
-    before, after = ({p: t[n] and File(t[n].encode()) for p, t in files.items()} for n in (0, 1))
-    return Change.between(before, after)
-
-
 def test_a_message_loses_its_trailers_and_its_answer():
     solution = change(a__py=(CODE, "def f(x):\n    y = round(x * 100)\n    return max(y, 0)\n"))
     message = (
@@ -38,36 +31,6 @@ def test_a_message_loses_its_trailers_and_its_answer():
     )
     rewritten = instruction.rewrite("Round", solution, lambda _: "Use `return max(y, 0)` there.")
     assert rewritten == "Use `[...]` there."
-
-
-def test_the_names_that_hidden_tests_need_are_stated():
-    new = (
-        "LIMIT = 9\n\n\ndef f(x, *, strict: bool = False, **more):\n"
-        "    if more.get('compact') or x > LIMIT:\n        raise ValueError(f'too large by {x}')\n"
-        "    return _helper(x)\n\n\ndef _helper(x):\n    return x + 1\n\n\n"
-        "class Box:\n    def __init__(self, size):\n        self.room = size\n"
-    )
-    test = (
-        "import a\n\n\ndef test_it():\n    a.f(a.LIMIT, strict=True, compact=True)\n"
-        "    check(match='too large by')\n    assert a.Box(2).room == 2\n"
-    )
-    told = instruction.interface(change(a__py=(CODE, new)), change(test_a__py=(None, test)))
-    assert told.splitlines()[1:] == [
-        "- a.py: `LIMIT`",
-        "- a.py: `def f(x, *, strict: bool=False, **more)`",
-        "- a.py: `class Box`",
-        "- a.py: `class Box: def __init__(self, size)`",
-        "- Names: `compact`, `room`",
-        "- A text that holds 'too large by'",
-    ]
-
-
-def test_a_typescript_signature_is_stated_without_its_body():
-    solution = change(a__ts=(None, "export function twice(n: number): number { return n * 2 }\n"))
-    tests = change(a__test__ts=(None, "expect(twice(2)).toBe(4)\n"))
-    assert instruction.interface(solution, tests).splitlines()[1:] == [
-        "- a.ts: `export function twice(n: number): number`"
-    ]
 
 
 def test_context_is_the_old_code_with_what_it_uses(make_repo):

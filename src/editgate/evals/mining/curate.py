@@ -4,6 +4,7 @@ import re
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -12,8 +13,10 @@ from typing import TypeVar
 from editgate.cases import Case, sets
 from editgate.checks.ids import file_of
 from editgate.errors import CheckError, UsageError
-from editgate.evals.mining.instruction import answer_lines, holds_answer
+from editgate.evals.mining import fairness, history
+from editgate.evals.mining.instruction import answer_lines, describe, holds_answer, task_of
 from editgate.evals.mining.prove import Unproven, prove
+from editgate.evals.mining.pull_requests import PullRequests
 from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replay, Replayer
 from editgate.evals.running.grade import grade, new_findings, not_green
@@ -34,6 +37,8 @@ class Verified:
     case: str
     problems: tuple[str, ...] = ()
     error: str = ""  # why it could not be checked
+    unfair: bool = False  # some of the problems are that it cannot be solved from its prompt
+    mended: bool = False
 
 
 @dataclass(frozen=True)
@@ -44,18 +49,52 @@ class CasePassRate:
 
 
 def verify(
-    replayer: Replayer, cases: Sequence[Case], *, jobs: int | None, progress: Progress
+    replayer: Replayer,
+    path: Path,
+    cases: Sequence[Case],
+    *,
+    mend: PullRequests | None = None,
+    jobs: int | None,
+    progress: Progress,
 ) -> list[Verified]:
-    """For each case: the reference passes, doing nothing fails, and the prompt holds no answer."""
+    """For each case: the reference passes, doing nothing fails, and the prompt is fair.
 
-    def check(case: Case) -> Verified:
+    An unfair case is marked in the set, unless that is frozen. With `mend`, it is first mended.
+    """
+
+    def check(case: Case) -> tuple[Verified, Case]:
         try:
-            return Verified(case.id, tuple(_problems(replayer.replay(case))))
+            replay = replayer.replay(case)
+            unfair = fairness.unfairness(replay)
+            if unfair and mend:
+                with suppress(Unproven):
+                    more = _from_pull_request(replay, mend) if fairness.VAGUE in unfair else ""
+                    replay = replayer.replay(fairness.mended(replayer, replay, more))
+                    unfair = fairness.unfairness(replay)
+            problems = (*_problems(replay), *unfair)
         except CheckError as error:
-            return Verified(case.id, error=str(error))
+            return Verified(case.id, error=str(error)), case
+        mended = replay.case.digest != case.digest
+        return Verified(case.id, problems, "", bool(unfair), mended), fairness.marked(
+            replay.case, bool(unfair)
+        )
 
+    if mend:
+        sets.read_open_set(path)  # a frozen set is refused before the work, not after it
     found = _for_each(check, cases, jobs, progress)
-    return [found[case.id] for case in cases]
+    changed = [(case, found[case.id][1]) for case in cases if found[case.id][1] != case]
+    if changed and not cases[0].frozen:
+        with sets.editing(path) as stored:
+            stored.update({old.id: new for old, new in changed if stored.get(old.id) == old})
+    return [found[case.id][0] for case in cases]
+
+
+def _from_pull_request(replay: Replay, pull_requests: PullRequests) -> str:
+    repo, name = replay.gate.repo, replay.case.metadata.commit
+    if not (commit := name and history.named(repo, name)):
+        return ""
+    merges = [m for m, branch in history.merges(repo, "HEAD", [commit]) if commit in branch]
+    return describe([], replay.reference, pull_requests.about([commit, *merges]))
 
 
 def _for_each(
@@ -116,7 +155,9 @@ def prove_set(
     with sets.editing(path) as stored:
         for name, proof in found.items():
             if isinstance(proof, Case) and name in stored:
-                tests = proof.model_dump(include={"fail_to_pass", "pass_to_pass"})
+                tests = {
+                    key: getattr(proof, key) for key in ("fail_to_pass", "pass_to_pass", "base")
+                }
                 stored[name] = stored[name].model_copy(update=tests)
     return {name: why for name, why in sorted(found.items()) if isinstance(why, str)}
 
@@ -133,7 +174,9 @@ def leaks(replay: Replay) -> bool:
     # The context may quote other files of the base, and a reference may copy from those.
     quoted = (replay.base.read(path) for path in re.findall(r"(?m)^(\S.*)\n```", case.context))
     old = " ".join(" ".join(file.text.split()) for file in quoted if file)
-    return holds_answer(f"{case.instruction}\n{case.context}", [n for n in telling if n not in old])
+    return holds_answer(
+        f"{task_of(case.instruction)}\n{case.context}", [n for n in telling if n not in old]
+    )
 
 
 def archive_gone(path: Path, tree: Tree) -> list[str]:

@@ -28,7 +28,12 @@ _FIXES = re.compile(r"fix|\bbug|crash|regress|wrong|incorrect|error|ensure|preve
 
 def draft(base: Tree, parts: Split, commit: Commit, instruction: str) -> Case:
     """`base` is the tree of the commit's first parent."""
-    solution = parts.solution
+    solution, start = parts.solution, Base(commit=commit.parents[0])
+    if parts.installed:  # which the agent gets: the commit less its own work is the smaller patch
+        own = parts.solution.then(parts.tests).then(parts.prose)
+        start = Base(
+            commit=commit.id, patch=patch_of(Tree.at(base.repo, commit.id), own.reversed())
+        )
     return Case(
         id=commit.id[:12],
         origin="mined",
@@ -36,7 +41,7 @@ def draft(base: Tree, parts: Split, commit: Commit, instruction: str) -> Case:
         context=context_for(base, solution),
         ground_truth=patch_of(base, solution),
         form="patch",
-        base=Base(commit=commit.parents[0]),
+        base=start,
         tests=pack_files(parts.tests.after),
         # Prose is not asked of the agent, but tests may read it. With it, the reference gives
         # the commit's very tree, whose results its child needs too.
@@ -91,7 +96,7 @@ def tags(base: Tree, solution: Change, subject: str, date: datetime) -> tuple[st
     )
     kind = next((name for name, words in _KINDS.items() if re.search(words, subject, re.I)), None)
     return (
-        *sorted({f"area:{_area(path)}" for path in solution.paths})[:3],
+        *sorted({f"area:{area(path)}" for path in solution.paths})[:3],
         f"kind:{kind or ('fix' if _FIXES.search(subject) else 'other')}",
         *(f"lib:{name}" for name in _libraries(base, solution)),
         f"size:{size}",
@@ -99,7 +104,7 @@ def tags(base: Tree, solution: Change, subject: str, date: datetime) -> tuple[st
     )
 
 
-def _area(path: str) -> str:
+def area(path: str) -> str:
     *folders, name = (
         part for part in path.split("/") if part not in ("src", "lib") or part == path
     )

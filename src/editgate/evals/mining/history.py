@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+from editgate.change import Change
 from editgate.errors import UsageError
 from editgate.workspace import Repository
 
@@ -51,13 +52,36 @@ def between(repo: Repository, span: str) -> list[Commit]:
 
 
 def merges(repo: Repository, rev: str, commits: list[Commit]) -> list[tuple[Commit, list[Commit]]]:
-    """Merges into the main line that brought several of `commits`, with all they brought."""
+    """Merges into the main line that brought any of `commits`, with all they brought."""
     if not commits:
         return []
     walked, oldest = {c.id for c in commits}, min(c.date for c in commits).isoformat()
     found = _list(repo, "--merges", "--first-parent", f"--since={oldest}", rev)
     branches = [(m, _list(repo, "--no-merges", f"{m.parents[0]}..{m.id}")) for m in found]
-    return [(m, branch) for m, branch in branches if sum(c.id in walked for c in branch) > 1]
+    return [(m, branch) for m, branch in branches if any(c.id in walked for c in branch)]
+
+
+def named(repo: Repository, name: str) -> Commit | None:
+    """None if the repository does not have it."""
+    return next(iter(_list(repo, "-1", "--ignore-missing", "--end-of-options", name)), None)
+
+
+def only_undoes(repo: Repository, commit: Commit, solution: Change) -> bool:
+    """Whether a commit is a revert. A squash merge may list one, and do much else."""
+    if re.match(r"""revert(:|\(| ["'#]| commit| [0-9a-f]{7})""", commit.subject, re.I):
+        return True
+    undone = filter(None, (named(repo, name) for name in commit.reverts))
+    changes = [repo.diff(repo.tree(c.id), repo.tree(c.parents[0])) for c in undone if c.parents]
+
+    def lines(change: Change) -> set[tuple[str, str, str]]:
+        sides = (
+            (f.path, sign, side)
+            for f in change
+            for sign, side in (("+", f.added), ("-", f.removed))
+        )
+        return {(path, sign, line) for path, sign, side in sides for line in side.values()}
+
+    return bool(changes) and lines(solution) <= {line for one in changes for line in lines(one)}
 
 
 def _list(repo: Repository, *args: str) -> list[Commit]:

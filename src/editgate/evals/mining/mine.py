@@ -8,10 +8,11 @@ from pathlib import Path
 
 from editgate.cases import Case, jsonl, sets
 from editgate.errors import CheckError
-from editgate.evals.mining import history, instruction
+from editgate.evals.mining import fairness, history, instruction
 from editgate.evals.mining.draft import draft
 from editgate.evals.mining.history import Commit
-from editgate.evals.mining.prove import Unproven, check_reference, prove
+from editgate.evals.mining.prove import Unproven, check_reference
+from editgate.evals.mining.pull_requests import PullRequests
 from editgate.evals.parallel import in_threads
 from editgate.evals.replay import Replayer
 from editgate.evals.split import Split, only_style, sweeping
@@ -31,7 +32,8 @@ REASONS = {
     "duplicate": "is the same change as another",
     "covered": "is a branch whose own commits gave cases",
     "no-failing-test": "has no test that fails before it",
-    "fails-after": "fails its own tests in today's environment",
+    "private-tests": "is tested only through private names",
+    "fails-after": "fails its own tests, even with the dependencies of its day",
     "hangs-before": "has tests that do not finish before it",
     "does-not-compile": "does not compile",
     "adds-lint": "adds a lint or type finding",
@@ -52,6 +54,7 @@ class MineSettings:
     max_files: int | None = None
     untested: bool = False
     repeats: int = 2
+    pull_requests: PullRequests = field(default_factory=PullRequests)
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,10 @@ def mine(
     """
     miner = _Miner(replayer, out, settings, jobs, ask, progress)
     commits = history.commits(replayer.repo, settings.rev, settings.max_commits, settings.since)
-    merges = history.merges(replayer.repo, settings.rev, commits)
+    branches = history.merges(replayer.repo, settings.rev, commits)
+    miner.merged_by = {commit.id: merge for merge, branch in branches for commit in branch}
+    walked = {commit.id for commit in commits}
+    merges = [(m, branch) for m, branch in branches if sum(c.id in walked for c in branch) > 1]
     mined = miner.mined
     mined.commits, mined.merges = len(commits), len(merges)
     miner.reverted = tuple(name for commit in commits for name in commit.reverts)
@@ -125,6 +131,7 @@ class _Miner:
         replayer = self.replayer
         self.mined = Mined()
         self.reverted: tuple[str, ...] = ()
+        self.merged_by: dict[str, Commit] = {}
         existing = sets.read_open_set(self.out)
         self._known = {case.metadata.commit for case in existing}
         self._seen = {fingerprint(case): case.id for case in existing if case.form == "patch"}
@@ -174,25 +181,33 @@ class _Miner:
         commit, repo = commits[0], self.replayer.repo
         if not commit.parents:
             raise Unproven("root")
-        if commit.is_revert or commit.id.startswith(self.reverted):
-            raise Unproven("revert" if commit.is_revert else "reverted")
+        if commit.id.startswith(self.reverted):
+            raise Unproven("reverted")
         base = repo.tree(commit.parents[0])
         parts = Split.of(repo.diff(base, repo.tree(commit.id)), self.replayer.policy.integrity)
+        if history.only_undoes(repo, commit, parts.solution):
+            raise Unproven("revert")
         if reason := self._without_running(parts, commit):
             raise Unproven(reason)
-        if not (task := instruction.describe(commits, parts.solution)):
+        # A merge's message often has the title of its pull request.
+        merge = [self.merged_by[commit.id]] if commit.id in self.merged_by else []
+        more = [
+            *self.settings.pull_requests.about([*commits, *merge]),
+            *instruction.logged(parts.prose),
+        ]
+        task = instruction.describe([*commits, *merge], parts.solution, more) or commit.subject
+        if not task:
             raise Unproven("no-message")
         case = draft(base, parts, commit, task)
         if parts.tests:
-            case = prove(self.replayer, case, self.settings.repeats)
+            case = fairness.proven_fair(self.replayer, case, self.settings.repeats)
         else:
             check_reference(self.replayer.replay(case))
             case = case.tagged("untested")
         if self.ask:
             task = instruction.rewrite(task, parts.solution, self.ask)
             case = case.tagged("model-rewritten")
-        told = instruction.with_interface(task, parts.solution, parts.tests)
-        return case.model_copy(update={"instruction": told})
+        return fairness.told(self.replayer.replay(case), task)
 
     def _without_running(self, parts: Split, commit: Commit) -> str | None:
         solution, wanted = parts.solution, self.settings

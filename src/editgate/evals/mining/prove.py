@@ -7,7 +7,7 @@ from editgate.cases import Case
 from editgate.checks.compare.repeat import passed, repeating
 from editgate.checks.ids import file_of
 from editgate.checks.results import Results
-from editgate.errors import EditgateError
+from editgate.errors import CheckError, EditgateError
 from editgate.evals.replay import Replay, Replayer
 from editgate.evals.running.grade import located, new_findings
 from editgate.evals.split import is_prose, is_test_module
@@ -28,15 +28,36 @@ class Unproven(EditgateError):
 
 
 def prove(replayer: Replayer, case: Case, repeats: int = 2) -> Case:
-    """The case with `fail_to_pass` and `pass_to_pass` filled in, each seen `repeats` times.
+    """The case with `fail_to_pass` and `pass_to_pass` filled in. See `proof`."""
+    return proof(replayer, case, repeats)[0]
 
-    Raises `Unproven`, or `CheckError` if it could not be run. The cheapest runs come first.
+
+def proof(replayer: Replayer, case: Case, repeats: int = 2) -> tuple[Case, Results]:
+    """The proven case, and how its tests fail. Each is seen `repeats` times on each side.
+
+    Raises `Unproven`, or `CheckError` if it could not be run.
     """
     replay = replayer.replay(case)
     if not replay.reference:
         raise Unproven("no-reference")
-    after = replay.after(replay.reference)
-    focus = _focus(replay)
+    try:
+        return _proof(replay, repeats)
+    except Unproven as error:
+        if error.reason != "fails-after" or not case.base.commit or case.base.own_packages:
+            raise
+        base = case.base.model_copy(update={"own_packages": True})
+        try:
+            replay = replayer.replay(case.model_copy(update={"base": base}))
+        except CheckError as why:
+            raise Unproven(error.reason, f"{error.detail}\n{why}") from None
+        if not replay.packages:
+            raise
+    return _proof(replay, repeats)
+
+
+def _proof(replay: Replay, repeats: int) -> tuple[Case, Results]:
+    """The cheapest runs come first, and the whole suite runs once."""
+    after, focus = replay.after(replay.reference), _focus(replay)
     before, turned = _turned(replay, focus)
     if not turned and focus and _support(replay):
         focus = None  # changed fixtures or data may serve any test
@@ -45,26 +66,26 @@ def prove(replayer: Replayer, case: Case, repeats: int = 2) -> Case:
         raise Unproven("no-failing-test")
     check_reference(replay)
 
-    whole = replay.test(after, fresh=focus is None and repeats > 1)
+    whole = replay.test(after)
     if whole.problem:
         raise Unproven("fails-after", whole.problem)
-    was = _passing_before(replay, before) if focus else set(before.having("passed"))
-    _refuse_breakage(replay, was, whole)
-    steady = was.intersection(whole.having("passed")).difference(turned)
+    _refuse_breakage(replay, whole)
+    unsteady = {*turned, *(test for test in before.tests if not passed(before, test))}
     turned = [test for test in turned if passed(whole, test)]
     for repeat in range(1, repeats):
         if turned:
-            before = replay.test(replay.before, turned if focus else None, fresh=True)
-            turned = [test for test in turned if _red(before, test)]
-            steady -= set(before.having("failed"))
+            again = replay.test(replay.before, turned if focus else None, fresh=True)
+            turned = [test for test in turned if _red(again, test)]
+            unsteady.update(again.having("failed"))
         if turned and repeat > 1:  # the reference has run twice already
             again = replay.test(after, fresh=True)
             turned = [test for test in turned if passed(again, test)]
-            steady &= set(again.having("passed"))
+            unsteady.update(again.having("failed"))
     if not turned:
         raise Unproven("flaky")
-    both = tuple(test for test in whole.tests if test in steady)
-    return case.model_copy(update={"fail_to_pass": tuple(turned), "pass_to_pass": both})
+    steady = tuple(test for test in whole.having("passed") if test not in unsteady)
+    tests = {"fail_to_pass": tuple(turned), "pass_to_pass": steady}
+    return replay.case.model_copy(update=tests), before
 
 
 def check_reference(replay: Replay) -> None:
@@ -89,17 +110,26 @@ def _support(replay: Replay) -> bool:
 
 def _turned(replay: Replay, focus: Sequence[str] | None) -> tuple[Results, list[str]]:
     """The results before the reference, and the tests that it turns green."""
+    solved, started = replay.after(replay.reference), time.monotonic()
+    before = replay.test(replay.before, focus, timeout=_LEAST_TIMEOUT)
+    timed_out = before.problem and time.monotonic() - started >= _LEAST_TIMEOUT
+    failing = before.having("failed")
+    if not (failing or before.broken or before.problem):
+        return before, []
     started = time.monotonic()
-    after = replay.test(replay.after(replay.reference), focus)
-    timeout = max(_LEAST_TIMEOUT, _SLOWER * (time.monotonic() - started)) if focus else None
+    after = replay.test(solved, focus if before.broken or before.problem else failing)
+    patience = _SLOWER * (time.monotonic() - started)
     red = {test: after.tests[test] for test in after.having("failed")}
     red |= {place: why for place, why in after.broken.items() if not focus or place in focus}
     why = next((f"{test}: {result.message}" for test, result in red.items()), "")
-    if after.problem or ((red or after.broken) and not after.having("passed")):
+    if after.problem or (after.broken and not after.having("passed")):
         others = (f"{place}: {result.message}" for place, result in after.broken.items())
         raise Unproven("fails-after", after.problem or why or next(others))
-    before = replay.test(replay.before, focus, timeout=timeout)
-    if before.problem:
+    if timed_out and patience > _LEAST_TIMEOUT:
+        started, patience = time.monotonic(), min(patience, replay.gate.policy.sandbox.timeout)
+        before = replay.test(replay.before, focus, timeout=patience)
+        timed_out = before.problem and time.monotonic() - started >= patience
+    if timed_out:
         # Slow is not wrong, and each answer that failed to mend it would cost a whole timeout.
         raise Unproven("hangs-before", before.problem)
     turned = [test for test in after.having("passed") if _red(before, test)]
@@ -108,19 +138,15 @@ def _turned(replay: Replay, focus: Sequence[str] | None) -> tuple[Results, list[
     return before, turned
 
 
-def _passing_before(replay: Replay, focused: Results) -> set[str]:
-    if _support(replay):
-        return set(replay.test(replay.before).having("passed"))
-    # The other files' tests do on the base what they do with the hidden tests beside them, and
-    # the base's results are often there already, as some other case's reference.
-    others = replay.test(replay.base).having("passed")
-    kept = {test for test in others if file_of(test) not in replay.hidden}
-    return kept.union(focused.having("passed"))
-
-
-def _refuse_breakage(replay: Replay, passed_before: set[str], whole: Results) -> None:
+def _refuse_breakage(replay: Replay, whole: Results) -> None:
     """The reference may break no test, unless that test is flaky."""
-    suspects = sorted(test for test in passed_before if _red(whole, test))
+    if not (failing := whole.having("failed")) and not whole.broken:
+        return
+    before = replay.test(replay.before, [*failing, *whole.broken])
+    suspects = sorted(test for test in before.having("passed") if _red(whole, test))
+    if suspects:  # some fail only among the others, and did so before too
+        before = replay.test(replay.before)
+        suspects = [test for test in suspects if passed(before, test)]
     after = replay.after(replay.reference)
     if broken := repeating(suspects, lambda _: replay.test(after, fresh=True), _red):
         raise Unproven("breaks-tests", ", ".join(broken[:3]))
@@ -130,6 +156,8 @@ def _red(results: Results, test: str) -> bool:
     """Whether a test failed or did not load. An absent one did neither: ids may vary by run."""
     if test in results.tests:
         return results.tests[test].status == "failed"
+    if results.problem:  # it ended the run, or the run never began
+        return test == results.running or not (results.running or results.tests)
     return any(test.startswith(place.removesuffix("conftest.py")) for place in results.broken)
 
 

@@ -69,6 +69,11 @@ class NodeShape(Shape):
         marks = [one.text() for one in node.children() if one.kind() == "accessibility_modifier"]
         return name.startswith("_") or "private" in marks
 
+    def test_called(self, root: "SgNode", name: str) -> "SgNode | None":
+        tests = (n for n in root.find_all(kind="call_expression") if _TEST.match(n.text()))
+        titled = ((node, node.find(kind="string_fragment")) for node in tests)
+        return next((node for node, title in titled if title and name.endswith(title.text())), None)
+
     def holds_no_data(self, node: "SgNode") -> bool:
         """Imports, and the titles of tests."""
         called = node.field("function")

@@ -26,12 +26,11 @@ from .digests import digests, set_up
 from .ending import RunEnding
 from .outside import Outside
 from .record import Recorder
-from .session import PytestSession, pick
+from .session import RARELY, PytestSession, pick
 from .swap import LiveFunctions, Unswappable, rigid
 from .watchlist import Watchlist
 
 _exit, _getpid = os._exit, os.getpid  # bound early: tests patch what they please
-_RARELY = 1_000_003
 _FOUND = 113  # the exit code of a job that stopped at a failure, which ends those beside it
 
 
@@ -53,7 +52,7 @@ class ForkServer:
         self._session.probes.watch(request.get("probes", ""))
         importlib.invalidate_caches()
         self._thresholds = gc.get_threshold()
-        gc.set_threshold(_RARELY)  # collecting tests makes many objects, and little garbage
+        gc.set_threshold(RARELY)  # collecting tests makes many objects, and little garbage
         self._before, self._ending = set(sys.modules), RunEnding(self._root)
         if request["record"]:
             os.nice(10)  # recording gives way to checks
@@ -91,7 +90,7 @@ class ForkServer:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
         marks = self._recorder.stop_importing() if self._recorder else []
-        if gc.get_threshold()[0] == _RARELY:
+        if gc.get_threshold()[0] == RARELY:
             gc.set_threshold(*self._thresholds)
         self._session.probes.look_for_unseen()
         self._items = session.items

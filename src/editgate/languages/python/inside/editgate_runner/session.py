@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import time
@@ -28,6 +29,7 @@ _CONFIGS = {
 }
 _clock = time.monotonic  # bound early: tests freeze time
 _GRACE = 1.0  # seconds to go on after a new failure, for fuller feedback
+RARELY = 1_000_003  # a threshold for the garbage collector
 
 
 def pick(names: Sequence[str], only: Sequence[str]) -> list[int]:
@@ -113,6 +115,14 @@ class PytestSession:
             if hasattr(config.option, name):
                 setattr(config.option, name, value)
         yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, None]:
+        usual = gc.get_threshold()
+        gc.set_threshold(RARELY)  # collecting tests makes many objects, and little garbage
+        yield
+        if gc.get_threshold()[0] == RARELY:  # or the project has set its own
+            gc.set_threshold(*usual)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, Any, None]:
