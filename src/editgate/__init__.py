@@ -10,6 +10,7 @@ from editgate.version import __version__
 _EXPORTS = {
     "change": ("Change",),
     "errors": ("EditError", "EditgateError", "UsageError"),
+    "frameworks.adapter": ("NotAccepted",),
     "gate": ("Gate",),
     "loop": ("Decision", "GiveUp", "Outcome", "Reply", "Task", "Turn", "guard"),
     "policy": ("Policy",),
@@ -24,6 +25,7 @@ __all__ = [
     "Finding",
     "Gate",
     "GiveUp",
+    "NotAccepted",
     "Outcome",
     "Policy",
     "Reply",
@@ -39,6 +41,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from editgate.change import Change
     from editgate.errors import EditError, EditgateError, UsageError
+    from editgate.frameworks.adapter import NotAccepted
     from editgate.gate import Gate
     from editgate.loop import Decision, GiveUp, Outcome, Reply, Task, Turn, guard
     from editgate.policy import Policy

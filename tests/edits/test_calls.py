@@ -20,6 +20,8 @@ OPERATION = {"type": "update_file", "path": "d/f", "diff": "@@\n-b\n+x\n"}
         ("Edit", EDIT | {"replace_all": "false"}),
         ("edit", {"filePath": "d/f", "oldString": "b", "newString": "x"}),
         ("replace", EDIT | {"instruction": "Do it", "expected_replacements": 1}),
+        ("edit_file", EDIT),
+        ("edit_file", {"path": "d/f", "edits": [{"oldText": "b", "newText": "x"}]}),
         ("write", {"filePath": "d/f", "content": "a\nx\n"}),
         ("write_file", {"file_path": "d/f", "content": "a\nx\n"}),
         ("editor", {"path": "d/f", "old_text": "b", "new_text": "x"}),
@@ -89,6 +91,10 @@ def test_what_is_no_readable_edit(name, given):
 )
 def test_fields(name, given, expected):
     check({"f": "a\na\n"}, {"name": name, "input": {"path": "f"} | given}, expected)
+
+
+def test_a_dry_run_is_not_applied():
+    check(FILES, {"name": "edit_file", "input": EDIT | {"dryRun": True}}, "no-edit")
 
 
 def test_anthropics_objects():

@@ -86,7 +86,7 @@ def call_steps(call: Call, tools: Sequence[EditTool], read: ReadText) -> list[St
 
 def _known(name: str, fields: _Input, read: ReadText) -> list[Step]:
     if name in names.REPLACERS:
-        return [_replace(item) for item in fields.each("edits")]
+        return [] if fields.flag("dryRun") else [_replace(item) for item in fields.each("edits")]
     if name in names.WRITERS:
         return [Write(fields.text(*_PATH), fields.text("content", "contents"))]
     if name in names.EDITORS:
@@ -106,7 +106,8 @@ def _replace(fields: _Input) -> Replace:
         count = None
     elif fields.get("expected_replacements") is not None:
         count = max(fields.number("expected_replacements"), 1)
-    old, new = fields.text("old_string", "oldString"), fields.text("new_string", "newString")
+    old = fields.text("old_string", "oldString", "old_str", "old_text", "oldText")
+    new = fields.text("new_string", "newString", "new_str", "new_text", "newText")
     return Replace(fields.text(*_PATH), old, new, count)
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from editgate.policy.tools import EditTool
 
-REPLACERS = ("Edit", "edit", "MultiEdit", "multiedit", "replace", "StrReplace")
+REPLACERS = ("Edit", "edit", "MultiEdit", "multiedit", "replace", "StrReplace", "edit_file")
 WRITERS = ("Write", "write", "write_file", "write_to_file")
 EDITORS = ("str_replace_based_edit_tool", "str_replace_editor", "file_editor")
 PATCHERS = ("apply_patch", "replace_in_file")

@@ -39,10 +39,15 @@ def as_run(value: Any) -> Run:
     return Run(value)
 
 
-def agent_model(agent: Any) -> str | None:
-    """The model of an openai-agents `Agent`, whose responses do not name it."""
-    model = getattr(agent.model, "model", agent.model)
-    return model if isinstance(model, str) else None
+def agents_response(agent: Any, response: Any) -> Fields:
+    """An openai-agents response, with what only its `Agent` knows.
+
+    On Chat Completions the SDK drops the finish reason, so only a met limit tells of a cut.
+    """
+    model, limit = getattr(agent.model, "model", agent.model), agent.model_settings.max_tokens
+    cut = limit and response.usage.output_tokens >= limit
+    known = {"model": model, "finish_reason": "length" if cut else None}
+    return known | {"output": response.output, "usage": response.usage}
 
 
 def _pydantic_ai(result: Any) -> Run:
@@ -51,9 +56,9 @@ def _pydantic_ai(result: Any) -> Run:
 
 
 def _openai_agents(result: Any) -> Run:
-    model, responses = agent_model(result.last_agent), result.raw_responses
-    charges = [Charge(model, usage_in(as_fields(response.usage))) for response in responses]
-    endings = [bad_ending(as_fields(item)) for last in responses[-1:] for item in last.output]
+    responses = [agents_response(result.last_agent, one) for one in result.raw_responses]
+    charges = [charge for response in responses for charge in charges_of(response)]
+    endings = [bad_ending(as_fields(x)) for last in responses[-1:] for x in (last, *last["output"])]
     paused = getattr(result, "interruptions", None) or not getattr(result, "is_complete", True)
     ending = "interrupted" if paused else next(filter(None, endings), None)
     return Run(result.final_output, charges, ending)
