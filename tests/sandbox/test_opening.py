@@ -1,16 +1,18 @@
 """Choosing a sandbox, its image, and the toolchains that it shows."""
 
 import os
+import re
+import shutil
 import subprocess
 import sys
 
 import pytest
-from support.repos import commit, write
+from support.repos import commit, need, write
 from support.sandbox import IMAGE, engine, settings_for
 
 from editgate.errors import CheckError
 from editgate.policy.sandbox import SandboxSettings
-from editgate.sandbox import landlock, open_sandbox, reaper, seatbelt
+from editgate.sandbox import bubblewrap, image, landlock, open_sandbox, reaper, seatbelt
 from editgate.sandbox.base import Command, View
 
 
@@ -99,6 +101,10 @@ def test_an_orphan_can_be_found_by_its_mark():
     assert orphan.returncode == -9
 
 
+def tags(client):
+    return {tag for one in client.images.list() for tag in one.tags}
+
+
 def test_an_image_is_built_from_what_is_committed(run, repo):
     client = engine()
     settings = {"dockerfile": "ci/Dockerfile", "read": ["/usr"]}
@@ -113,11 +119,81 @@ def test_an_image_is_built_from_what_is_committed(run, repo):
     write(repo, {"deps/list": "two"})
     assert run(settings, ":")[0] == first
     commit(repo, {})
-    before = {tag for image in client.images.list() for tag in image.tags}
+    before = tags(client)
     assert run(settings, "cat /deps/list")[1].output == "two"
-    after = {tag for image in client.images.list() for tag in image.tags}
+    after = tags(client)
     assert len(before - after) == len(after - before) == 1
     client.images.remove(*(after - before))
+
+
+def test_a_dockerfile_that_needs_buildkit(run, repo, tmp_path, monkeypatch):
+    client = engine()
+    # An old client has BuildKit in it, and a new one needs the buildx plugin.
+    monkeypatch.setenv("DOCKER_BUILDKIT", "1")
+    clients = [shutil.which("docker", path=folder) for folder in os.get_exec_path()]
+    able = [c for c in clients if c and "--secret" in subprocess.getoutput(f"{c} build --help")]
+    need(able, "a docker command with BuildKit")
+    # The tests' engine has no network to give a build.
+    (wrapper := tmp_path / "docker").write_text(f'#!/bin/sh\nexec {able[0]} "$@" --network=none\n')
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    # The image has no programs, so its build gets the host's shell by a bind mount.
+    for file in ["/bin/sh", *re.findall(r"/\S+", subprocess.getoutput("ldd /bin/sh"))]:
+        (copy := repo / "tools" / file.removeprefix("/usr").lstrip("/")).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copy(file, copy)
+    recipe = (
+        f"FROM {IMAGE}\nRUN --mount=source=tools,target=/usr \\\n# a comment\n"
+        "  --mount=type=bind,src=deps,target=/in read x </in/list; echo $x /in/* >/seen\n"
+    )
+    files = {
+        "Dockerfile": recipe,
+        ".dockerignore": "**/*.key",
+        "deps/list": "one",
+        "deps/a.key": "",
+    }
+    commit(repo, files)
+    settings = {"dockerfile": "Dockerfile", "read": ["/usr"]}
+    before = tags(client)
+
+    assert run(settings, "cat /seen")[1].output == "one /in/list\n"
+    commit(repo, {"deps/list": "two"})
+    assert run(settings, "cat /seen")[1].output == "two /in/list\n"
+    commit(repo, {"Dockerfile": f"FROM {IMAGE}\nCOPY . /all\n"})
+    assert (
+        run(settings, "cd /all && git -c safe.directory=/all status -s")[1].output
+        == " D deps/a.key\n"
+    )
+    commit(repo, {"Dockerfile": f"FROM {IMAGE}\nCOPY missing /\n"})
+    with pytest.raises(CheckError, match=r"(?s)does not build.*missing"):
+        run(settings, ":")
+    client.images.remove(*tags(client) - before)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "sources"),
+    [
+        ("copy --chown=a ./a/ \\\n# b\n  /c*.txt /to", ["a", "c*.txt"]),
+        ("COPY --from=x /a /b\nRUN --mount=type=cache,target=/c --mount=from=x,dst=/d make", []),
+        ("RUN --mount=target=/all make", ["*"]),
+        ('COPY ["a b","/to"]', ["*"]),
+        ("ADD $NAME /to", ["*"]),
+        ("COPY --parents **/package.json /to", ["*"]),
+        ("# escape=`\nCOPY a `\n b /to", ["*"]),
+    ],
+)
+def test_what_a_build_takes(recipe, sources):
+    assert image._sources(recipe) == sources
+
+
+def test_bubblewrap_names_the_cure_for_apparmor(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'uid map: Permission denied' >&2; exit 1\n")
+    (tmp_path / "bwrap").chmod(0o755)
+    (tmp_path / "restricted").write_text("1\n")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(bubblewrap, "_APPARMOR", tmp_path / "restricted")
+    assert "apparmor_parser" in bubblewrap.why_unusable()
 
 
 def test_the_leavings_of_a_dead_editgate_are_swept(run):

@@ -26,6 +26,13 @@ _INSTALL = {
 }
 _ISOLATION = "--unshare-all --cap-drop ALL --die-with-parent --new-session --as-pid-1"
 _ALLOW = "`sudo sysctl user.max_user_namespaces=10000 kernel.unprivileged_userns_clone=1`."
+# From Ubuntu 24.04, only a program with an AppArmor profile may use them.
+_APPARMOR = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_LOAD_PROFILE = (
+    "`sudo apt install apparmor-profiles && sudo cp "
+    "/usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && "
+    "sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`."
+)
 # The shell stays as process 1: it reaps orphans, and the kernel ends them all when it exits.
 _AS_INIT = '(exec "$@"); exit $?'
 
@@ -118,7 +125,8 @@ def _probe(program: str) -> str:
     if done.returncode == 0:
         return ""
     said = done.stderr.decode(errors="replace").strip()
-    return f"it does not work here ({said}). It needs unprivileged user namespaces: {_ALLOW}"
+    cure = _LOAD_PROFILE if _APPARMOR.exists() and int(_APPARMOR.read_text()) else _ALLOW
+    return f"it does not work here ({said}). It needs unprivileged user namespaces: {cure}"
 
 
 def _base_options() -> list[str]:
