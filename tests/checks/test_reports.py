@@ -44,6 +44,7 @@ def test_junit():
       </testcase>
       <testcase classname="a b.ts" name="twin" time="1.5"/>
       <testcase classname="pkg.Case" name="off"><skipped/></testcase>
+      <testcase name="ctest" status="disabled"/><testcase name="gtest" status="notrun"/>
       <testcase name="teardown"><skipped/><error/></testcase>
       <testcase classname="\xc3\xa9.ts" name="\xc3\xa9.ts"><failure>Cannot import</failure>
       </testcase>
@@ -54,6 +55,8 @@ def test_junit():
         "web/a b.ts::twin": "failed",
         "web/a b.ts::twin #2": "passed",
         "web::pkg.Case::off": "skipped",
+        "web::ctest": "skipped",
+        "web::gtest": "skipped",
         "web::teardown": "failed",
         "top.go::test::bare": "failed",
     }
@@ -89,6 +92,24 @@ def test_sarif():
         ("top.go", 2, "R no", "warn"),
         (None, None, "nowhere", "reject"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ({"ruleId": "note"}, ("note no", "warn")),
+        ({"ruleIndex": 1}, ("note no", "warn")),
+        ({"rule": {"index": 0, "toolComponent": {"index": 0}}}, ("note no", "warn")),
+        ({"ruleId": "note", "ruleIndex": -1, "level": "error"}, ("note no", "reject")),
+        ({"ruleId": "plain"}, ("plain no", "reject")),
+    ],
+)
+def test_a_sarif_result_without_a_level_takes_its_rules(result, expected):
+    note = {"id": "note", "defaultConfiguration": {"level": "note"}}
+    tool = {"driver": {"rules": [{"id": "plain"}, note]}, "extensions": [{"rules": [note]}]}
+    run = {"tool": tool, "results": [result | {"message": {"text": "no"}}]}
+    (found,) = reports.sarif([json.dumps({"runs": [run]}).encode()], SITE)
+    assert (found.message, found.severity) == expected
 
 
 LAUGHS = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))

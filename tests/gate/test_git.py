@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 from support.gate import BAD, GOOD, codes
-from support.repos import PROJECT, cli, commit, git, new_repo, write
+from support.repos import PROJECT, cli, commit, git, new_repo, replace, write
 
 from editgate import Gate
+from editgate.workspace.checkout import temporary_checkout
 
 pytestmark = pytest.mark.slow
 
@@ -138,6 +139,28 @@ def test_work_inside_a_submodule_is_not_passed_unchecked(repo):
     with Gate(repo) as gate:
         verdict = gate.check(depth="static")
     assert (verdict.status, codes(verdict)) == ("review", ["submodule"])
+
+
+def test_an_agents_copy_has_the_submodules_but_cannot_change_them(repo):
+    write(with_submodule(repo, None), {"vendor/new.txt": "uncommitted"})
+    with Gate(repo) as gate:
+        with temporary_checkout(gate.repo.tree("HEAD")) as copy:
+            assert [path.name for path in (copy.path / "vendor").iterdir()] == ["half.txt"]
+        with temporary_checkout(base := gate.repo.snapshot()) as copy:
+            assert (copy.path / "vendor/new.txt").read_text() == "uncommitted"
+            assert not copy.change()
+            write(copy.path, {"vendor/half.txt": "0.6"})
+            verdict = gate.judge(base, copy.change(), depth="static")
+    assert verdict.blocks and "vendor/half.txt" in verdict.feedback, verdict.feedback
+
+
+def test_an_edit_outside_a_sparse_checkout(repo):
+    path = "elsewhere/big.txt"
+    with Gate(sparse_clone(repo, None)) as gate:
+        removal = f"*** Begin Patch\n*** Delete File: {path}\n*** End Patch"
+        assert "git sparse-checkout add" in gate.check(removal, depth="static", apply=True).feedback
+        assert gate.check(replace(path, "left out", "changed"), depth="static", apply=True).applied
+    assert git(repo, "status", "--short") == f"M {path}"
 
 
 def test_staged_judges_the_index_alone(repo):

@@ -4,7 +4,7 @@ import shlex
 import pytest
 from support.repos import cli, git, write
 
-from editgate.hooks.install import AGENTS
+from editgate.hooks.install import AGENTS, settings_path
 
 THEIRS = {
     "model": "ünï",
@@ -43,6 +43,29 @@ def test_for_the_user(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     assert "/hooks" in cli("hook", "install", "codex", "--user", "--repo", tmp_path).stdout
     assert "Stop" in json.loads((tmp_path / ".codex/hooks.json").read_text())["hooks"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable", "file"),
+    [
+        ("claude", "CLAUDE_CONFIG_DIR", "settings.json"),
+        ("codex", "CODEX_HOME", "hooks.json"),
+        ("gemini", "GEMINI_CLI_HOME", ".gemini/settings.json"),
+        ("opencode", "XDG_CONFIG_HOME", "opencode/plugins/editgate.js"),
+    ],
+)
+def test_user_settings_that_were_moved(tmp_path, monkeypatch, agent, variable, file):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv(variable, str(tmp_path / "moved"))
+    assert settings_path(agent, None) == tmp_path / "moved" / file
+
+
+@pytest.mark.parametrize(("agent", "setting"), [("claude", "onFailure"), ("cursor", "failClosed")])
+def test_a_hook_that_crashes_follows_on_error(repo, agent, setting):
+    for policy, strict in ("", True), ("on_error: allow", False):
+        write(repo, {"editgate.yaml": policy})
+        cli("hook", "install", agent, "--repo", repo)
+        assert (setting in (repo / AGENTS[agent].file).read_text()) == strict
 
 
 @pytest.mark.parametrize(

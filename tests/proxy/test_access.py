@@ -187,4 +187,5 @@ def test_spans_join_the_callers_trace(rig, monkeypatch):
     ]
     assert {span.context.trace_id for span in found} == {7}
     assert found[0].attributes["gen_ai.usage.output_tokens"] == 20
+    assert found[0].attributes["gen_ai.usage.cache_write.input_tokens"] == 0
     assert found[1].attributes["gen_ai.evaluation.score.label"] == "rejected"

@@ -39,6 +39,8 @@ def named(tests: Collection[str], name: str) -> list[str]:
     groups = tuple(name.rstrip("/") + mark for mark in ("[", "::", "/"))
     if name.count("[") > name.count("]"):  # SWE-bench cuts ids short at a space in a parameter
         groups = (name,)
+    elif " " in name and (folded := [test for test in tests if " ".join(test.split()) == name]):
+        return folded  # or it folds runs of spaces
     return [test for test in tests if test.startswith(groups)]
 
 

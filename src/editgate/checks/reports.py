@@ -20,6 +20,7 @@ from editgate.verdict import Finding
 MOST_REPORT = 256 * 2**20
 _MOST_DETAIL = 2000
 _MOST_FRAMES = 30
+_NOT_RUN = {"disabled", "notrun", "skipped", "suppressed"}
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _DIAGNOSTIC = re.compile(
     r"(?:\[(?P<level>ERROR|WARNING)\] )?(?P<path>\S[^:\n]{0,500}?)"
@@ -131,7 +132,9 @@ def junit_outcome(case: ElementTree.Element, site: ToolPaths, path: str | None) 
     if faults := case.findall("failure") + case.findall("error"):
         result = site.failure(faults[0].get("message", ""), faults[0].text or "", path)
     else:
-        result = TestResult("skipped" if case.findall("skipped") else "passed", path=path)
+        # CTest and GoogleTest mark a disabled test by an attribute alone.
+        off = case.findall("skipped") or _NOT_RUN & {case.get("status"), case.get("result")}
+        result = TestResult("skipped" if off else "passed", path=path)
     # Maven writes 1,234.5
     return replace(result, seconds=float(case.get("time", "").replace(",", "") or 0))
 
@@ -163,16 +166,32 @@ def _from_sarif(result: dict[str, Any], run: dict[str, Any], site: ToolPaths) ->
         artifact = run["artifacts"][artifact["index"]]["location"]
     base = run.get("originalUriBaseIds", {}).get(artifact.get("uriBaseId"), {}).get("uri", "")
     printed = unquote(urlsplit(urljoin(base, artifact.get("uri", ""))).path)
-    rule = result.get("ruleId") or result.get("rule", {}).get("id") or ""
+    rule = _rule_of(result, run)
+    level = result.get("level") or rule.get("defaultConfiguration", {}).get("level")
+    name = result.get("ruleId") or rule.get("id") or ""
     text = result["message"].get("text") or result["message"]["id"]
     line = place.get("region", {}).get("startLine")
     return Finding(
         "lint",
-        site.clean(f"{rule} {text}".strip()),
+        site.clean(f"{name} {text}".strip()),
         site.path(printed),
         int(line) if line else None,
-        severity="warn" if result.get("level") in ("note", "none") else "reject",
+        severity="warn" if level in ("note", "none") else "reject",
     )
+
+
+def _rule_of(result: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    """A result names its rule by index or by id, among the tool's own or an extension's."""
+    named: dict[str, Any] = result.get("rule", {})
+    tool, extension = run.get("tool", {}), named.get("toolComponent", {}).get("index", -1)
+    owner = tool["extensions"][extension] if extension >= 0 else tool.get("driver", {})
+    rules: list[dict[str, Any]] = owner.get("rules") or []
+    index: int = result.get("ruleIndex", named.get("index", -1))
+    if 0 <= index < len(rules):
+        return rules[index]
+    name = result.get("ruleId") or named.get("id")
+    by_id = [rule for rule in rules if rule.get("id") == name]
+    return by_id[0] if by_id else named
 
 
 def lines(text: str, site: ToolPaths) -> list[Finding]:

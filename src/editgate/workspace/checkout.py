@@ -2,13 +2,15 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from editgate.change import Change
+from editgate.errors import UsageError
 from editgate.workspace.git import Git
 from editgate.workspace.ignored import CACHES
+from editgate.workspace.objects import SUBMODULE
 from editgate.workspace.repository import Repository
 from editgate.workspace.tree import Tree
 
@@ -21,7 +23,7 @@ class Checkout:
 
     @classmethod
     def create(cls, tree: Tree, path: Path) -> "Checkout":
-        tree.repo.export(tree.id, path)
+        export_whole(tree, path)
         git = Git(path)
         git("init", "--quiet", "--template=", "--initial-branch=main")
         (path / ".git/info").mkdir()
@@ -36,8 +38,30 @@ class Checkout:
     def change(self) -> Change:
         """What has been done here so far."""
         with Repository(self.path) as repo:
-            after = repo.diff(repo.tree(self.start), repo.snapshot()).after
-        return Change.between({path: self.tree.read(path) for path in after}, after)
+            done = repo.diff(repo.tree(self.start), repo.snapshot())
+        # The tree does not have a submodule's files.
+        return Change.between(
+            {f.path: self.tree.read(f.path) or f.before for f in done}, done.after
+        )
+
+
+def export_whole(tree: Tree, folder: Path) -> None:
+    """Write a tree into an empty folder, with its submodules as far as they have been fetched."""
+    tree.repo.export(tree.id, folder)
+    for path in tree.paths(SUBMODULE):
+        link = tree.read(path)
+        if not link or not (tree.root / path / ".git").exists():
+            continue
+        with Repository(tree.root / path) as inner, suppress(UsageError):  # no such commit
+            export_whole(_inside(tree, inner, link.text), folder / path)
+
+
+def _inside(outer: Tree, inner: Repository, state: str) -> Tree:
+    """For a submodule with uncommitted work, a snapshot has a blob of its own, and no commit."""
+    with suppress(KeyError):
+        if outer.repo.objects.read(f"{state}^{{blob}}"):
+            return inner.snapshot()
+    return inner.tree(state)
 
 
 @contextmanager

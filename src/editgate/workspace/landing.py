@@ -14,6 +14,7 @@ from editgate.change import EXECUTABLE, SYMLINK, Change, File, FileChange
 from editgate.errors import ConflictError
 from editgate.wording import listed
 from editgate.workspace import disk
+from editgate.workspace.git import split
 from editgate.workspace.git_directory import GitDirectory
 from editgate.workspace.objects import SUBMODULE
 from editgate.workspace.tree import Tree
@@ -46,7 +47,7 @@ class Landing:
             with self._lock:
                 self.recover()
                 try:
-                    self._land(Change(tuple(files)))
+                    self._land(Change(tuple(self._beyond_sparse(files))))
                 finally:
                     self._take_back(self._left())
         except Timeout:
@@ -77,6 +78,18 @@ class Landing:
                 (folder / path).parent.mkdir(parents=True, exist_ok=True)
                 disk.create(folder / path, file)
         return folder
+
+    def _beyond_sparse(self, files: list[FileChange]) -> list[FileChange]:
+        """A file that a sparse checkout leaves out is written as a new one. Git then sees it."""
+        absent = {f.path for f in files if f.before and not os.path.lexists(self._root / f.path)}
+        rows = split(self._repo.git("ls-files", "-tz")) if absent else []
+        left_out = absent & {row[2:] for row in rows if row[0] == "S"}
+        if removed := [f.path for f in files if f.path in left_out and not f.after]:
+            raise ConflictError(
+                f"{listed(removed, 5)} cannot be removed from outside the sparse checkout. "
+                "Widen that with `git sparse-checkout add`. Nothing was written."
+            )
+        return [FileChange(f.path, None, f.after) if f.path in left_out else f for f in files]
 
     def _land(self, change: Change) -> None:
         removed = {file.path for file in change if file.after is None}

@@ -91,9 +91,8 @@ class Tree:
         """Every file, or those of one mode. This costs time in proportion to the repository."""
         rows = (row.split("\t", 1) for row in split(self.repo.git("ls-tree", "-rz", self.ground)))
         modes = {path: int(about[:6], 8) for about, path in rows}
-        modes = {
-            p: mode for p, mode in modes.items() if mode != SUBMODULE and p not in self.overlay
-        }
+        hidden = None if only == SUBMODULE else SUBMODULE
+        modes = {p: mode for p, mode in modes.items() if mode != hidden and p not in self.overlay}
         modes |= {path: file.mode for path, file in self.overlay.items() if file}
         return sorted(path for path, mode in modes.items() if only in (None, mode))
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,10 +16,12 @@ from support.repos import PROJECT, cli, cli_argv, commit, git, new_repo, replace
 
 from editgate.cases import read_set
 from editgate.change import Change, File
+from editgate.checks.ids import named
 from editgate.errors import CheckError
 from editgate.evals.mining import prove
 from editgate.evals.replay import Replayer
 from editgate.evals.running.grade import grade
+from editgate.evals.templating import render
 from editgate.testing import ModelServer
 
 pytestmark = pytest.mark.slow
@@ -323,6 +326,23 @@ def test_a_harbor_task_rewards_only_the_solution(mined, tmp_path):
     script = f"{test}; {task}/solution/solve.sh; {test}"
     done = shell(script, task / "environment/repo", VERIFIER_LOGS=str(tmp_path))
     assert done.stdout.split() == ["0", "1"], done.stderr
+
+
+def test_a_harbor_image_without_git_gets_it(tmp_path):
+    (tmp_path / "apt-get").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "apt-get").chmod(0o755)
+    first = re.search(r"RUN (.*)", render("Dockerfile.txt", image="slim", install=""))[1]
+    assert shell(f"PATH={tmp_path}; {first}", tmp_path).stdout.split()[-1] == "git"
+
+
+def test_ids_are_exported_as_swe_bench_parses_them(mined, tmp_path):
+    spaced = f"{NEW_TEST}[a  b]"
+    case = mined.cases["fix"].model_copy(update={"fail_to_pass": (spaced,)})
+    (cases := tmp_path / "cases.jsonl").write_text(case.model_dump_json())
+    out = tmp_path / "swe.jsonl"
+    answer("cases", "export", cases, "--repo", mined.repo, "--format", "swe-bench", "--out", out)
+    (exported,) = json.loads(json.loads(out.read_text())["FAIL_TO_PASS"])
+    assert exported == f"{NEW_TEST}[a b]" and named([spaced], exported) == [spaced]
 
 
 def test_swe_bench_there_and_back(mined, tmp_path):

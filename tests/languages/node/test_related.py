@@ -41,7 +41,7 @@ def project(tool):
         "half.js": module("half", "return n / 2;"),
         "unit.js": module("unit", "return 1;"),
         "prepare.js": f"{uses('unit')}\nglobalThis.one = unit();\n",
-        "double.test.js": checks("expect(double(2)).toBe(4)", uses("double")),
+        "double[id].test.js": checks("expect(double(2)).toBe(4)", uses("double")),
         "half.test.js": checks("expect(half(2)).toBe(globalThis.one)", uses("half")),
     }
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 LIBRARY = "maths/src/lib.rs"
 WORKSPACE = {
     ".gitignore": "target\nCargo.lock\n",
+    ".cargo/config.toml": "[term]\nverbose = true\n",
     "Cargo.toml": '[workspace]\nmembers = ["maths", "app"]\nresolver = "2"\n',
     "maths/Cargo.toml": (
         '[package]\nname = "maths"\nversion = "0.1.0"\n[lib]\ntest = false\ndoctest = false\n'

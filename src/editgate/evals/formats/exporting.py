@@ -21,6 +21,7 @@ from editgate.evals.runs import Run
 from editgate.evals.templating import render
 from editgate.files import write_whole
 from editgate.workspace import Tree
+from editgate.workspace.checkout import export_whole
 
 HARBOR_SCHEMA = "1.1"
 _TEST_SH = """\
@@ -135,9 +136,14 @@ def _instance(replay: Replay, name: str, image: str | None) -> dict[str, Any]:
         "problem_statement": case.instruction,
         "patch": patch_of(base, replay.reference),
         "test_patch": test_patch,
-        "FAIL_TO_PASS": json.dumps(case.fail_to_pass),
-        "PASS_TO_PASS": json.dumps(case.pass_to_pass),
+        "FAIL_TO_PASS": _as_parsed(case.fail_to_pass),
+        "PASS_TO_PASS": _as_parsed(case.pass_to_pass),
     }
+
+
+def _as_parsed(tests: Sequence[str]) -> str:
+    # The harness's parser of pytest's output folds each run of spaces in an id.
+    return json.dumps(list(dict.fromkeys(" ".join(test.split()) for test in tests)))
 
 
 def _encoded(patch: str) -> str:
@@ -150,7 +156,7 @@ def _task(replay: Replay, folder: Path, name: str, image: str, timeout: float) -
 
     case, base = replay.case, replay.base
     repo, tags = base.repo, list(case.metadata.tags)
-    repo.export(base.id, folder / "environment/repo")
+    export_whole(base, folder / "environment/repo")
     empty = Tree.at(repo, repo.objects.write(b"tree", b""))
     repo.export(empty.with_files(replay.hidden).id, folder / "tests/files")
     settings = {

@@ -126,7 +126,7 @@ TOOLS = {
         "test",
         "cargo test --no-fail-fast --message-format short --color never {args}",
         results=_tests,
-        env={"CARGO_TERM_QUIET": "false"},
+        env={"CARGO_TERM_QUIET": "false", "CARGO_TERM_VERBOSE": "false"},  # both hide the targets
         reproduce=_one_test,
         install=_INSTALL,
     ),

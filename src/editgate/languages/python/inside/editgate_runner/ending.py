@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import contextlib
 import gc
 import sys
 from pathlib import Path
@@ -28,6 +27,30 @@ def has_coverage_floor(options: Any) -> bool:
     )
 
 
+class WarningLimit:
+    """Holds `max_warnings` for a pytest from before that setting, which would ignore it.
+
+    A project without an environment is tested with the machine's pytest, which may be that old.
+    """
+
+    _count = 0
+
+    def pytest_addoption(self, parser: pytest.Parser) -> None:
+        # From pytest 9, a TOML value must have the type that is declared for it.
+        kind: Any = "int" if int(pytest.__version__.partition(".")[0]) >= 9 else None
+        parser.addini("max_warnings", "", type=kind, default=None)
+
+    def pytest_warning_recorded(self) -> None:
+        self._count += 1
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        limit = session.config.getini("max_warnings")
+        if limit not in (None, "") and not session.exitstatus and self._count > int(limit):
+            print(f"\nMore warnings than max_warnings allows: {self._count} > {limit}")
+            session.exitstatus = 6  # as a newer pytest exits
+
+
 class RunEnding:
     def __init__(self, root: str) -> None:
         self._root, self._register, self._why = root, atexit.register, ""
@@ -39,9 +62,8 @@ class RunEnding:
         return self._register(function, *args, **keywords)
 
     def of_the_suite(self, config: pytest.Config) -> str:
-        with contextlib.suppress(ValueError):  # an older pytest has no such setting
-            if config.getini("max_warnings") or config.getoption("max_warnings") is not None:
-                return "it has a limit on warnings"
+        if {config.getini("max_warnings"), config.getoption("max_warnings", None)} - {None, ""}:
+            return "it has a limit on warnings"
         for name in _HOOKS:
             for hook in getattr(config.hook, f"pytest_{name}").get_hookimpls():
                 own = project_path(hook.function.__code__.co_filename, self._root)

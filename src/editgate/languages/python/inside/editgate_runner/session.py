@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 
 from . import probes
-from .ending import has_coverage_floor
+from .ending import WarningLimit, has_coverage_floor
 from .report import Reporter
 from .unittest_suites import UnittestSuites
 
@@ -71,6 +71,8 @@ class PytestSession:
             args = ["-c", os.devnull, "--rootdir=.", f"--confcutdir={self.reporter.root}", *args]
         sys.path.insert(0, os.getcwd())  # as `python -m pytest` does
         sys.argv = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *args]
+        if not hasattr(pytest.ExitCode, "MAX_WARNINGS_ERROR"):
+            plugins = (*plugins, WarningLimit())
         return int(pytest.main(args, plugins=[self.reporter, self, UnittestSuites(), *plugins]))
 
     def _configured(self) -> bool:
