@@ -10,9 +10,8 @@ from editgate.version import __version__
 _EXPORTS = {
     "change": ("Change",),
     "errors": ("EditError", "EditgateError", "UsageError"),
-    "frameworks.adapter": ("NotAccepted",),
     "gate": ("Gate",),
-    "loop": ("Decision", "GiveUp", "Outcome", "Reply", "Task", "Turn", "guard"),
+    "loop": ("Decision", "GiveUp", "NotAccepted", "Outcome", "Reply", "Task", "Turn", "guard"),
     "policy": ("Policy",),
     "verdict": ("Finding", "Verdict"),
 }
@@ -41,9 +40,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from editgate.change import Change
     from editgate.errors import EditError, EditgateError, UsageError
-    from editgate.frameworks.adapter import NotAccepted
     from editgate.gate import Gate
-    from editgate.loop import Decision, GiveUp, Outcome, Reply, Task, Turn, guard
+    from editgate.loop import Decision, GiveUp, NotAccepted, Outcome, Reply, Task, Turn, guard
     from editgate.policy import Policy
     from editgate.verdict import Finding, Verdict
 

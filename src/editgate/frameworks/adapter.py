@@ -6,23 +6,13 @@ from pathlib import Path
 
 from editgate.edits import is_edit_tool
 from editgate.edits.commands import may_write, outlives_its_call
-from editgate.errors import EditgateError
 from editgate.gate import Gate
-from editgate.loop import Decision, Outcome, Task
+from editgate.loop import Decision, NotAccepted, Outcome, Task
 from editgate.loop.turns import Turns
 from editgate.policy import Policy
 from editgate.replies import Call, Reply, UnreadableReply, read_reply
 
 _LINGERING = "in the background"  # a command that goes on after its call has returned
-
-
-class NotAccepted(EditgateError):
-    """The agent's work did not pass, could not be checked, or waits for a person."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        undo = f" `editgate undo {outcome.id}` takes back what it wrote." * outcome.applied
-        super().__init__(f"The task ended as {outcome.status}. {outcome.message}{undo}")
-        self.outcome, self.exit_code = outcome, outcome.exit_code
 
 
 class Adapter:

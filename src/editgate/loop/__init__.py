@@ -3,7 +3,19 @@
 from editgate.agents import GiveUp, Reply, Turn
 from editgate.loop.driver import run
 from editgate.loop.guarded import guard
+from editgate.loop.not_accepted import NotAccepted
 from editgate.loop.task import Decision, Task
 from editgate.store import Attempt, Outcome
 
-__all__ = ["Attempt", "Decision", "GiveUp", "Outcome", "Reply", "Task", "Turn", "guard", "run"]
+__all__ = [
+    "Attempt",
+    "Decision",
+    "GiveUp",
+    "NotAccepted",
+    "Outcome",
+    "Reply",
+    "Task",
+    "Turn",
+    "guard",
+    "run",
+]
