@@ -1,5 +1,7 @@
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 from support.loop import BAD, ORIGINAL, RIGHT, Scripted, edit, new_file, stats
@@ -159,6 +161,27 @@ def test_an_override_adds_to_the_record(quick):
     assert said == [("rejected", "first", "Not signed off"), ("approved", "second", "Ship it")]
     for command in (("log", outcome.id), ("store", "export")):
         assert "Not signed off" in cli(*command, "--repo", gate.repo.root).stdout
+
+
+def test_reviews_in_a_store_that_a_team_shares(quick, store_settings):
+    gate = quick(PERSON + f'store: {{url: "{store_settings.url}"}}' * bool(store_settings.url))
+    declined, raced = ask(gate, BAD), ask(gate, new_file("risky/a.py"))
+    assert [one["task"] for one in review(gate)[1]] == [declined.id, raced.id]
+
+    def approve(person):
+        with editgate.Gate(gate.repo.root) as own, suppress(editgate.UsageError):
+            return reviewing.approve(own, raced.id, person=person).review.person
+
+    with ThreadPoolExecutor() as pool:
+        (winner,) = filter(None, pool.map(approve, ("first", "second")))
+    store = store_of(gate)
+    assert [one.person for one in store.get(raced.id).decisions] == [winner]
+    assert review(gate, "reject", declined.id, "--note", "No.")[0] == 0
+    assert review(gate, "approve", declined.id, "--override")[0] == 0  # on a tree that has moved
+    assert [one.state for one in store.get(declined.id).decisions] == ["rejected", "approved"]
+    assert [(one.task, one.kind) for one in store.mistakes()] == [(declined.id, "override")]
+    assert git(gate.repo.root, "status", "--short").split() == ["M", "stats.py", "??", "risky/"]
+    assert review(gate) == (0, [])
 
 
 def test_it_lands_on_another_branch_only_if_told_to(quick):

@@ -12,6 +12,7 @@ from editgate.web import dashboard
 from support.loop import new_file
 
 TOKEN = "a-token-for-these-tests"
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
 MARKUP = "\"'></pre></title></svg><script>document.title='ran'</script><img src=x id=planted>"
 
 

@@ -1,8 +1,13 @@
+import shutil
+
 import pytest
 from support.loop import project
+from support.repos import need
 from support.web import Visitor
 
 from editgate.gate import Gate
+
+QUIET = ("background-networking", "component-update", "gpu", "quic", "sync")
 
 
 @pytest.fixture
@@ -22,3 +27,22 @@ def either_gate(make_repo, store_settings):
     policy = f'store: {{url: "{store_settings.url}"}}\n' if store_settings.url else ""
     with Gate(make_repo(project(policy))) as gate:
         yield gate
+
+
+@pytest.fixture(scope="module")
+def browser():
+    need(path := shutil.which("chromium"), "chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        flags = [f"--disable-{name}" for name in QUIET]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def page(browser):
+    with browser.new_context() as context:
+        complaints = []  # a breach of the content security policy is one
+        context.on("console", lambda message: complaints.append(message.text))
+        yield context.new_page()
+        assert [said for said in complaints if "status of 40" not in said] == []  # but a refusal

@@ -82,5 +82,6 @@ def test_signing_in_leads_only_to_the_dashboard(gate):
         "http://other.example",
         "/\t/other.example",
     ):
-        sent = {"params": {"then": then}, "data": {"token": TOKEN}, "follow_redirects": False}
+        sent = {"params": {"then": then}, "follow_redirects": False}
+        sent["data"] = {"token": TOKEN, "name": "tester"}
         assert visitor.post("/sign-in", **sent).headers["location"] == "/"

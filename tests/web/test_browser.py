@@ -1,16 +1,15 @@
 """The pages in headless Chromium, over loopback."""
 
 import re
-import shutil
 import signal
 import subprocess
 
 import httpx2
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.loop import edit
-from support.repos import cli, cli_argv, need
-from support.web import MARKUP, TOKEN, add_case, add_run, held, work
+from support.repos import cli, cli_argv
+from support.web import MARKUP, OVERFLOW, TOKEN, add_case, add_run, held, work
 
 from editgate.cases import Metadata, read_set
 from editgate.demo import shop
@@ -19,26 +18,6 @@ from editgate.server.listener import Server
 from editgate.web import dashboard
 
 pytestmark = pytest.mark.slow
-
-QUIET = ("background-networking", "component-update", "gpu", "quic", "sync")
-OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(path := shutil.which("chromium"), "chromium")
-    with sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        complaints = []  # a breach of the content security policy is one
-        context.on("console", lambda message: complaints.append(message.text))
-        yield context.new_page()
-        assert complaints == []
 
 
 def test_a_newcomer_walks_through_the_demo(page, tmp_path, monkeypatch):
@@ -57,7 +36,7 @@ def test_a_newcomer_walks_through_the_demo(page, tmp_path, monkeypatch):
         page.goto(url)
         shows("The agents are scripted")
         assert page.locator(".tile b").all_inner_texts()[:4] == ["33%", "3", "6", "1"]
-        assert page.locator("svg.chart").count() == 6
+        assert page.locator(".chart").count() == 6
         shows("never fired")
         click("Rescues")
         click("Splitting a bill")

@@ -28,7 +28,9 @@ def add(store, name, tries, *, days=0, model="a", spend=PAID, wait=None, **endin
         verdict = Verdict("rejected" if found else "accepted", findings=tuple(found))
         store.add_attempt(name, Attempt(0, "finish", verdict, model=model, spend=spend))
         model = "stronger"
-    review = wait and Review(name, 1, None, "", state="approved", created_at=5, settled_at=5 + wait)
+    review = wait and Review(
+        name, 1, None, "", state="approved", message="?", created_at=5, settled_at=5 + wait
+    )
     ending = {"status": "accepted", "reason": "passed", "ended_at": time.time()} | ending
     store.update(replace(task, **ending), review)
 
@@ -80,6 +82,17 @@ def test_figures_and_the_lists_behind_them(store):
     assert [(r.code, r.tasks) for r in figures.recurring(store, Scope(), 1)] == [("lint", 3)]
     assert [r.findings for r in figures.recurring(store, Scope(model="b"), 9)] == [1]
     assert [(f.check, f.findings) for f in figures.rule_counts(store)] == [("no-bad", 2)]
+
+
+def test_an_override_is_no_escalation_and_an_early_abort_is_an_error(store):
+    add(store, "pushed", [[RULE]], reason="approved")
+    store.update(store.get("pushed"), Review("pushed", 1, None, "", state="approved", settled_at=0))
+    add(store, "aborted", [], status="error", reason="error")
+    total = Totals.of(figures.totals(store, Scope(), DAY).values())
+    assert (total.escalated, total.asked, total.person_wait, total.error) == (2, 1, 60, 2)
+    for kind in figures.KINDS.keys() & vars(total):
+        listed = figures.count_tasks(store, Scope(), figures.task_filter(kind))
+        assert listed == getattr(total, kind), kind
 
 
 def test_lists_are_searched_and_paged(store):

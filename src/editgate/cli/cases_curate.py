@@ -14,7 +14,7 @@ from editgate.cli.tables import print_table
 from editgate.errors import UsageError
 from editgate.evals.mining import curate
 from editgate.evals.running.home import runs_of
-from editgate.wording import counted, headline
+from editgate.wording import counted, headline, listed
 
 _cases_argument = click.argument("names", metavar="CASE...", nargs=-1)
 # A set is found by its path alone; the flag is taken because every command takes it.
@@ -112,8 +112,12 @@ def _status_command(name: str, status: CaseStatus, about: str) -> click.Command:
     ) -> None:
         if not (names or tags or every):
             raise UsageError("Name the cases, or give --tag or --all.")
-        chosen = [case.id for case in sets.select(sets.read_set(path), names, tags)]
-        _changed(sets.set_status(path, chosen, status), status.capitalize(), as_json)
+        chosen = sets.select(sets.read_set(path), names, tags)
+        _changed(
+            sets.set_status(path, [c.id for c in chosen], status), status.capitalize(), as_json
+        )
+        if back := [case.id for case in chosen if case.status == "archived" != status]:
+            say(f"No longer archived: {listed(back, 20)}.", err=True)
 
     return change
 

@@ -6,7 +6,6 @@ import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -125,6 +124,10 @@ class Result(Record):
         """Whether a person grades it, or has done so."""
         return self.status == "ungraded" or self.fit is not None
 
+    def is_same(self, other: "Result") -> bool:
+        """Whether it is the same change for the same case, from whichever run or sample."""
+        return (self.case, self.digest, self.diff) == (other.case, other.digest, other.diff)
+
     def about(self, case: Case) -> "Result":
         """With what a report says of its case."""
         told = clip(redact(case.instruction), _MOST_INSTRUCTION)
@@ -209,6 +212,9 @@ class Runs:
         """A run as a person gives it, by name or as a file, marked as its set is today."""
         is_file = name.endswith(".json") or "/" in name or Path(name).is_file()
         run = read_run(Path(name)) if is_file and name not in self.names() else self.load(name)
+        return self.marked(run)
+
+    def marked(self, run: Run) -> Run:
         for path in filter(Path.is_file, (self._checkout / run.set, Path(run.set))):
             with suppress(UsageError):
                 return run.marked_as(read_set(path))
@@ -261,8 +267,7 @@ class Runs:
             with suppress(UsageError, ValueError):  # a run that cannot be read
                 if answer.case in read_run(self._folder(name) / "run.json").planned:
                     found += [(name, result) for result in self.load(name).results]
-        same = attrgetter("case", "digest", "diff")
-        return [(name, r) for name, r in found if r.needs_a_person and same(r) == same(answer)]
+        return [(name, r) for name, r in found if r.needs_a_person and r.is_same(answer)]
 
     def _folder(self, name: str) -> Path:
         if not _NAME.fullmatch(name):

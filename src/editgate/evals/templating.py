@@ -1,4 +1,4 @@
-"""The templates of reports, charts and exports. Whatever goes into HTML or SVG is escaped."""
+"""The templates of reports, charts and exports. Whatever goes into HTML is escaped."""
 
 from functools import cache
 from typing import Any
@@ -10,7 +10,7 @@ def _environment() -> Any:
 
     return jinja2.Environment(
         loader=jinja2.PackageLoader("editgate.evals"),
-        autoescape=jinja2.select_autoescape(["html", "svg"]),
+        autoescape=jinja2.select_autoescape(["html"]),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from filelock import FileLock
 
-from editgate.change import Change
+from editgate.change import Change, FileChange
 from editgate.errors import (
     CheckError,
     ConflictError,
@@ -19,12 +19,12 @@ from editgate.loop.record.changes import keep, original
 from editgate.loop.record.learning import learn_later
 from editgate.loop.record.task_record import TaskRecord, store_of
 from editgate.loop.undo import require_home, undo
-from editgate.store import Attempt, Mistake, Outcome, Review, Spend
+from editgate.store import Attempt, Mistake, Outcome, Review, Spend, StoredChange
 from editgate.verdict import Verdict
 from editgate.wording import listed
 from editgate.workspace import Repository, Tree
 from editgate.workspace.authorship import Ledger
-from editgate.workspace.merge import Unmergeable, carried
+from editgate.workspace.merge import Unmergeable, carried, has_none_of, merged
 
 _SHORTEST_DIGEST = 8
 
@@ -72,6 +72,8 @@ def approve(
             _require_branch(gate.repo, task)
         if review is None or review.state != "pending":
             review = _overridden(task, review, name, override)
+            if review.kept and (again := sent_back(gate, task, review.kept.digest)):
+                raise UsageError(f"That change was checked again, and waits as {again.id}.")
         if review.kept is None:
             raise UsageError(f"{review.id} has no change to approve. Reject it to close it.")
         if digest and (len(digest) < _SHORTEST_DIGEST or not review.kept.digest.startswith(digest)):
@@ -83,7 +85,10 @@ def approve(
         return settled
 
 
-def reject(gate: Gate, name: str, *, person: str | None = None, note: str = "") -> Settled:
+def reject(
+    gate: Gate, name: str, *, person: str | None = None, note: str = "", undoing: bool | None = None
+) -> Settled:
+    """`undoing` takes out what the agent has written; by default, if the policy says so."""
     with _one_at_a_time(gate):
         task, review = find(gate, name)
         record, person = TaskRecord(gate.repo, task, store_of(gate)), person or whoami()
@@ -92,11 +97,48 @@ def reject(gate: Gate, name: str, *, person: str | None = None, note: str = "") 
         if review.final:
             message = f"Rejected by {person}. {note}".strip()
             record.update(status="rejected", reason="declined", message=message)
-            if task.applied and task.repo == str(gate.repo.root) and gate.policy.retry.undo:
+            is_here = task.applied and task.repo == str(gate.repo.root)
+            if is_here and (gate.policy.retry.undo if undoing is None else undoing):
                 with suppress(ConflictError):  # the outcome still says `applied`
                     undo(record, person)
         _learn(gate, record.outcome)
         return Settled(record.outcome, replace(review, state="rejected", person=person, note=note))
+
+
+def sent_back(gate: Gate, task: Outcome, digest: str) -> Review | None:
+    """The review that this change awaits because an earlier approval met new findings."""
+    rechecks = {attempt.number for attempt in task.attempts if attempt.kind == "recheck"}
+    waiting = (r for r in store_of(gate).reviews(task=task.id) if r.attempt in rechecks)
+    return next((one for one in waiting if one.kept and one.kept.digest == digest), None)
+
+
+def take_back(gate: Gate, name: str, person: str | None = None) -> Outcome:
+    """Undo a task, unless that has been done."""
+    with _one_at_a_time(gate):
+        record = TaskRecord(gate.repo, store_of(gate).get(name), store_of(gate))
+        if not record.outcome.undone_at and not undo(record, person or whoami()):
+            raise ConflictError("The working tree has none of this task's changes.")
+        return record.outcome
+
+
+def on_disk(repo: Repository, task: Outcome, kept: StoredChange | None) -> list[str] | None:
+    """The files in which this working tree has the change. None if that cannot be told here."""
+    try:
+        require_home(repo, task)
+        change = original(repo, kept)
+    except EditgateError:
+        return None
+    now, ignored = repo.snapshot(), repo.ignored(change.paths)
+
+    def is_there(file: FileChange) -> bool:
+        if file.path in ignored:
+            return task.applied
+        try:
+            return merged(file, there := now.read(file.path)) == there
+        except Unmergeable:  # its lines have been edited since
+            return task.applied and not has_none_of(file, now.read(file.path))
+
+    return [file.path for file in change if is_there(file)]
 
 
 def whoami() -> str:
@@ -168,9 +210,9 @@ def _approve(gate: Gate, record: TaskRecord, review: Review, person: str, note: 
     if not last.applied:
         return _put_up_again(record, review, last, base, now)
     values = {"status": "accepted", "reason": "approved", "applied": True, "undone_at": None}
-    merged = tuple(file.path for file in reviewed if file not in change.files)
+    joined = tuple(file.path for file in reviewed if file not in change.files)
     said = f"Approved by {person}. {note}".strip()
-    said += f" Hand edits to {listed(merged, 5)} were merged with it." * bool(merged)
+    said += f" Hand edits to {listed(joined, 5)} were merged with it." * bool(joined)
     values |= {"message": said, "kept": keep(base, change)}
     if review.final:
         record.end(review, **values)
@@ -186,7 +228,7 @@ def _approve(gate: Gate, record: TaskRecord, review: Review, person: str, note: 
     if attempt.status == "rejected" and attempt.kept:
         store.add_mistake(Mistake(task.id, "override", attempt.number, person, note))
     done = replace(review, state="approved", person=person, note=note)
-    return Settled(record.outcome, done, recheck, merged)
+    return Settled(record.outcome, done, recheck, joined)
 
 
 def _merged(repo: Repository, now: Tree, review: Review, change: Change) -> tuple[Tree, Change]:

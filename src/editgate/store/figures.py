@@ -21,11 +21,19 @@ _with_model = tasks.outerjoin(_first, (_first.c.task == tasks.c.id) & (_first.c.
 _model = sa.func.coalesce(_first.c.model, tasks.c.model, sa.literal_column(f"'{UNNAMED}'"))
 _headline = sa.func.substr(tasks.c.instruction, 1, _HEADLINE).label("instruction")
 
-_ended = tasks.c.ended_at.is_not(None) & (tasks.c.attempts > 0)
-_accepted = tasks.c.status == "accepted"
+_broke = tasks.c.status == "error"
+_ended = tasks.c.ended_at.is_not(None) & ((tasks.c.attempts > 0) | _broke)
+_accepted = _ended & (tasks.c.status == "accepted")
 _passed = _accepted & (tasks.c.reason == "passed")
 _failed_first = (tasks.c.rejections > 0) | (tasks.c.rung > 0)
-_asked = tasks.c.id.in_(sa.select(reviews.c.task))
+# An override leaves a review too, but one that the gate gave no reason for, as it never asked.
+_was_asked_for = reviews.c.message != ""
+_first_asked = ~sa.exists().where(
+    attempts.c.task == reviews.c.task,
+    attempts.c.number == reviews.c.attempt,
+    attempts.c.kind == "recheck",
+)
+_asked = tasks.c.id.in_(sa.select(reviews.c.task).where(_was_asked_for, _first_asked))
 _tokens = tasks.c.input_tokens + tasks.c.output_tokens
 _priced = ((_tokens > 0) | (tasks.c.usd > 0)) & (tasks.c.unpriced_tokens == 0)
 
@@ -44,7 +52,7 @@ KINDS: dict[str, Condition] = {
     "reverted": _ended & _has_mistake("revert"),
     "rejected": tasks.c.status == "rejected",
     "review": tasks.c.status == "review",
-    "error": tasks.c.status == "error",
+    "error": _ended & _broke,
     "open": tasks.c.status == "open",
 }
 
@@ -175,7 +183,7 @@ def totals(store: Store, scope: Scope, step: int) -> dict[tuple[int, str], Total
             sa.func.count().label("settled"),
             sa.func.sum(reviews.c.settled_at - reviews.c.created_at).label("seconds"),
         )
-        .where(reviews.c.state.in_(["approved", "rejected"]))
+        .where(reviews.c.state.in_(["approved", "rejected"]), _was_asked_for)
         .group_by(reviews.c.task)
         .subquery()
     )

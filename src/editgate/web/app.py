@@ -18,7 +18,7 @@ from editgate.errors import ConflictError, EditgateError, UsageError
 from editgate.gate import Gate
 from editgate.server.access import Access
 from editgate.web import cases, overview, reviews, runs, tasks
-from editgate.web.render import problem
+from editgate.web.refusals import refused
 from editgate.web.request import DashboardSite, PageRequest, read_form
 from editgate.web.sign_in import SignIn
 
@@ -42,10 +42,15 @@ PAGES: dict[str, Handler] = {
 ACTIONS: dict[str, Handler] = {
     "/reviews/{review}/approve": reviews.approve,
     "/reviews/{review}/reject": reviews.reject,
+    "/tasks/{task}/undo": tasks.undo,
     "/case/status": cases.set_status,
     "/case/tags": cases.tag,
     "/runs/{run}/grade": runs.grade,
 }
+_STATIC: list[str | tuple[str, str]] = [
+    ("editgate.web", "static"),
+    ("editgate.evals", "templates/static"),
+]
 HEADERS = {
     "content-security-policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
@@ -69,12 +74,12 @@ def dashboard(
         *(_route(site, "GET", path, handler) for path, handler in PAGES.items()),
         *(_route(site, "POST", path, handler) for path, handler in ACTIONS.items()),
         Route("/healthz", lambda _: PlainTextResponse("ok")),
-        Mount("/static", StaticFiles(packages=[("editgate.web", "static")])),
+        Mount("/static", StaticFiles(packages=_STATIC)),
     ]
-    app = Starlette(routes=routes, exception_handlers={HTTPException: _refused})
+    app = Starlette(routes=routes, exception_handlers={HTTPException: refused})
     if token is None:
         return _hardened(Access(app, hosts=hosts, pages=True))
-    sign_in = SignIn(token)
+    sign_in = SignIn(token, gate.repo.state / "sign-ins")
     app.router.routes += sign_in.routes
     return _hardened(sign_in.before(Access(app, token=token, hosts=hosts, pages=True)))
 
@@ -82,10 +87,11 @@ def dashboard(
 def _route(site: DashboardSite, method: str, path: str, handler: Handler) -> Route:
     async def endpoint(request: Request) -> Response:
         form = await read_form(request) if method == "POST" else {}
+        request.state.note = form.get("note", "")  # a refusal hands it back
         # `Access` goes by headers that an old browser may not send. This holds without them.
         given = form.get("form_key", "").encode()
         if method == "POST" and not hmac.compare_digest(given, site.form_key.encode()):
-            raise HTTPException(403, "This form is out of date. Go back, reload and try again.")
+            raise HTTPException(403, "The dashboard has restarted since that page was loaded.")
         return await run_in_threadpool(_handled, handler, PageRequest(site, request, form))
 
     return Route(path, endpoint, methods=[method])
@@ -98,13 +104,6 @@ def _handled(handler: Handler, request: PageRequest) -> Response:
         known = {UsageError: 400, ConflictError: 409}
         status = next((code for kind, code in known.items() if isinstance(error, kind)), 503)
         raise HTTPException(status, str(error)) from None
-
-
-def _refused(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    response = problem(request, error.status_code, error.detail)
-    response.headers.update(error.headers or {})
-    return response
 
 
 def _hardened(app: ASGIApp) -> ASGIApp:

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from editgate.cases import Case, CaseStatus, sets
 from editgate.cases.record import lesson_of
 from editgate.errors import ConflictError, UsageError
-from editgate.web.eval_sets import LEARNED, cases_of, find_sets
+from editgate.web.eval_sets import LEARNED, cases_of, find_sets, taken_over
 from editgate.web.render import go_to
 from editgate.web.request import PageRequest, looking_up
 
@@ -25,6 +25,9 @@ def listing(request: PageRequest) -> Response:
         cases = cases_of(_path(known, name)) if name else []
     except UsageError as error:
         cases, trouble = [], str(error)
+    if name == LEARNED:
+        moved = taken_over(known)
+        cases = [moved[case.id][1] if case.id in moved else case for case in cases]
     tag, text = request.text("tag"), request.text("q").strip().casefold()
     fitting = [
         case
@@ -53,8 +56,8 @@ def listing(request: PageRequest) -> Response:
 
 
 def show(request: PageRequest) -> Response:
-    name = request.text("set")
-    cases = cases_of(_path(find_sets(request.site), name))
+    name, path = _home(request)
+    cases = cases_of(path)
     with looking_up():
         case = sets.find(cases, request.text("id"))
     at = cases.index(case)
@@ -70,28 +73,39 @@ def show(request: PageRequest) -> Response:
 
 
 def set_status(request: PageRequest) -> Response:
-    name, status = request.text("set"), request.choice("to", STATUSES)
+    (name, path), status = _home(request), request.choice("to", STATUSES)
 
     def change(case: Case) -> Case:
         if case.digest != request.text("digest"):
             raise ConflictError(f"{case.id} has changed since it was shown. Look at it again.")
+        if case.status not in (request.text("was"), status):
+            now = "made a candidate" if case.status == "candidate" else case.status
+            raise ConflictError(f"{case.id} was {now} while you looked at it, and stays so.")
         return case.model_copy(update={"status": status})
 
-    (case,) = sets.update(_path(find_sets(request.site), name), [request.text("id")], change)
+    (case,) = sets.update(path, [request.text("id")], change)
     if listed := request.text("status"):
         place = {key: request.text(key) for key in ("tag", "q", "page")}
-        return go_to("/cases", set=name, status=listed, **place, done=status)
+        return go_to("/cases", set=request.text("set"), status=listed, **place, done=status)
     return go_to("/case", set=name, id=case.id, done=status)
 
 
 def tag(request: PageRequest) -> Response:
-    name = request.text("set")
+    name, path = _home(request)
     add = [word for part in request.text("add").split(",") if (word := part.strip())]
     remove = [request.text("remove")] if request.text("remove") else []
     if not (add or remove):
         raise UsageError("Type a tag, or several with commas between them.")
-    (case,) = sets.tag(_path(find_sets(request.site), name), [request.text("id")], add, remove)
+    (case,) = sets.tag(path, [request.text("id")], add, remove)
     return go_to("/case", set=name, id=case.id, done="tagged")
+
+
+def _home(request: PageRequest) -> tuple[str, Path]:
+    """The set in which the requested case is kept."""
+    known, name = find_sets(request.site), request.text("set")
+    if name == LEARNED and (moved := taken_over(known).get(request.text("id"))):
+        name = moved[0]
+    return name, _path(known, name)
 
 
 def _path(known: dict[str, Path], name: str) -> Path:

@@ -1,12 +1,14 @@
 """The eval sets that the dashboard shows. A request picks one by name, and never gives a path."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
 from editgate.cases import Case, read_set
+from editgate.cases.jsonl import MAX_LINE
+from editgate.cases.record import lesson_of
 from editgate.errors import PolicyError, UsageError
 from editgate.loop.record.learning import inbox
 from editgate.web.request import DashboardSite
@@ -40,6 +42,18 @@ def cases_of(path: Path) -> list[Case]:
     return _read(path, (status.st_ino, status.st_ctime_ns, status.st_size))
 
 
+def taken_over(known: Mapping[str, Path]) -> dict[str, tuple[str, Case]]:
+    """The learned cases that a working set has, by id, each with that set's name.
+
+    The set's copy is the one that counts, so it is the one to show and to change.
+    """
+    found: dict[str, tuple[str, Case]] = {}
+    for name, path in reversed([item for item in known.items() if item[0] != LEARNED]):
+        with suppress(UsageError, OSError):
+            found |= {c.id: (name, c) for c in cases_of(path) if not c.frozen and lesson_of(c)}
+    return found
+
+
 def locate(site: DashboardSite, case: str, digest: str) -> tuple[str, Case] | None:
     """The set that has this very case, and the case."""
     for name, path in find_sets(site).items():
@@ -59,6 +73,6 @@ def _holds_cases(path: Path) -> bool:
     if not path.is_file():
         return False
     with suppress(OSError), path.open("rb") as file:
-        opening = file.read(_OPENING)
+        opening = file.read(_OPENING) + file.readline(MAX_LINE)  # at least one whole case
         return b'"id"' in opening and b'"instruction"' in opening
     return False

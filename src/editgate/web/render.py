@@ -1,11 +1,9 @@
 """Templates, and how values are written in them. All that goes into a page is escaped."""
 
 import time
-from http import HTTPStatus
 from urllib.parse import quote, urlencode
 
 import jinja2
-from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 
 from editgate.change import spelt_out
@@ -25,13 +23,6 @@ def html(template: str, status: int = 200, /, **values: object) -> Response:
 
 def as_text(text: str) -> Response:
     return PlainTextResponse(spelt_out(text))
-
-
-def problem(request: Request, status: int, message: str) -> Response:
-    phrase = HTTPStatus(status).phrase.capitalize()
-    title = "That was not done" if request.method == "POST" else phrase
-    message = "There is no such page." if message == HTTPStatus.NOT_FOUND.phrase else message
-    return html("problem.html", status, title=title, message=message)
 
 
 def url(path: str, /, **query: object) -> str:

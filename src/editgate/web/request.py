@@ -116,6 +116,10 @@ def looking_up() -> Iterator[None]:
         raise HTTPException(404, str(error)) from None
 
 
+def is_blank(text: str) -> bool:
+    return not any(letter.isprintable() and not letter.isspace() for letter in text)
+
+
 async def read_form(request: Request) -> dict[str, str]:
     body = b""
     async for part in request.stream():

@@ -1,6 +1,6 @@
 """Eval runs, their comparison, and a person's grade for answers that have no tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from starlette.exceptions import HTTPException
@@ -9,7 +9,7 @@ from starlette.responses import Response
 from editgate.errors import UsageError
 from editgate.evals.reporting.compare import compare
 from editgate.evals.reporting.report import Report
-from editgate.evals.reporting.summary import Summary, summarise
+from editgate.evals.reporting.summary import Summary, by_case, summarise
 from editgate.evals.runs import Result, Run, Runs
 from editgate.web.eval_sets import locate
 from editgate.web.render import go_to
@@ -34,6 +34,13 @@ class RunLine:
     trouble: str = ""
 
 
+@dataclass(frozen=True)
+class Difference:
+    how: str
+    case: str
+    sides: list[tuple[Result, Sequence[Result]]]  # before and after: the answer to open, and all
+
+
 def listing(request: PageRequest) -> Response:
     runs = _runs(request)
     page = request.page(len(names := runs.names()), _RUNS_A_PAGE)
@@ -42,7 +49,7 @@ def listing(request: PageRequest) -> Response:
 
 
 def show(request: PageRequest) -> Response:
-    run = _run(request, "run")
+    run = _runs(request).marked(_run(request, "run"))
     groups = {name: list(filter(fits, run.results)) for name, fits in _SHOWN.items()}
     shown = request.choice("show", groups, "all")
     page = request.page(len(groups[shown]))
@@ -52,15 +59,36 @@ def show(request: PageRequest) -> Response:
 
 
 def comparison(request: PageRequest) -> Response:
-    before, after = _run(request, "before"), _run(request, "after")
+    before, after = (_runs(request).marked(_run(request, side)) for side in ("before", "after"))
     if before.id == after.id:
         raise UsageError("Choose two different runs.")
+    compared, old, new = compare(before, after), by_case(before.results), by_case(after.results)
+    differing = [
+        *(_difference("worse", old[case], new[case]) for case in compared.worse),
+        *(
+            _difference("silent wrong", old[case], new[case])
+            for case in compared.read_first
+            if case not in compared.worse
+        ),
+        *(_difference("better", old[case], new[case]) for case in compared.better),
+    ]
     return request.render(
         "compare.html",
         names=_runs(request).names(),
-        comparison=compare(before, after),
+        comparison=compared,
+        differing=differing,
         report=Report([before, after]),
     )
+
+
+def _difference(how: str, old: Sequence[Result], new: Sequence[Result]) -> Difference:
+    """Of several answers, the links lead to two that show the difference."""
+    good, bad = (new, old) if how == "better" else (old, new)
+    passing = {result.key for result in good if result.passed}
+    worst = max(bad, key=lambda r: (not r.passed, r.silent_wrong, r.key in passing))
+    best = max(good, key=lambda r: (r.passed, not r.silent_wrong, r.key == worst.key))
+    shown = (worst, best) if how == "better" else (best, worst)
+    return Difference(how, worst.case, list(zip(shown, (old, new), strict=True)))
 
 
 def answer(request: PageRequest) -> Response:
@@ -69,9 +97,19 @@ def answer(request: PageRequest) -> Response:
     if result is None:
         raise HTTPException(404, f"The run {run.id} has no such answer.")
     name, case = locate(request.site, result.case, result.digest) or ("", None)
-    others = [r for r in run.results if r.status == "ungraded" and r is not result]
+    at = run.results.index(result)
+    # Those after this one come first, so that skipping goes all the way round.
+    rest = (*run.results[at + 1 :], *run.results[:at])
+    sharing = _runs(request).sharing(result) if result.needs_a_person else []
     return request.render(
-        "answer.html", run=run, result=result, name=name, case=case, others=others
+        "answer.html",
+        run=run,
+        result=result,
+        name=name,
+        case=case,
+        others=[r for r in rest if r.status == "ungraded" and not r.is_same(result)],
+        siblings=[r for r in run.results if r.case == result.case],
+        sharing=sorted({other for other, _ in sharing} - {run.id}),
     )
 
 
@@ -83,7 +121,7 @@ def grade(request: PageRequest) -> Response:
 
 
 def _runs(request: PageRequest) -> Runs:
-    return Runs(request.site.gate.repo.state)
+    return Runs(request.site.gate.repo.state, request.site.gate.repo.root)
 
 
 def _run(request: PageRequest, field: str) -> Run:

@@ -3,9 +3,10 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from editgate.loop import review as reviewing
 from editgate.store import Outcome, figures
 from editgate.web.overview import PERIODS, scope_of
-from editgate.web.render import as_text
+from editgate.web.render import as_text, go_to
 from editgate.web.request import PageRequest, looking_up
 
 _ATTEMPTS_A_PAGE = 10
@@ -30,7 +31,14 @@ def show(request: PageRequest) -> Response:
         page=request.page(len(task.attempts), _ATTEMPTS_A_PAGE),
         reviews={review.attempt: review for review in store.reviews(None, task.id)},
         mistakes=store.mistakes(task.id),
+        on_disk=task.applied and reviewing.on_disk(request.site.gate.repo, task, task.kept),
     )
+
+
+def undo(request: PageRequest) -> Response:
+    task = reviewing.take_back(request.site.gate, _task(request).id, request.person)
+    attempt = request.number("review")
+    return go_to(f"/reviews/{task.id}.{attempt}" if attempt else f"/tasks/{task.id}")
 
 
 def whole_diff(request: PageRequest) -> Response:

@@ -2,18 +2,21 @@
 
 import json
 import os
+import threading
 import time
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
+from support.evals import snippet
 from support.learn import forget, learn, settle, task
-from support.loop import BAD, ORIGINAL, RIGHT, call, edit, project
+from support.loop import BAD, ORIGINAL, RIGHT, Scripted, call, edit, project
 from support.proxy import BROKEN, GOOD, Rig
 from support.proxy import edit as tool_call
 from support.repos import ROOT, cli, commit, git, write
 
-from editgate import Gate
-from editgate.cases import read_set
+from editgate import Gate, guard
+from editgate.cases import merge, read_set, sets
 from editgate.evals.replay import Replayer
 from editgate.hooks.handler import handle
 from editgate.loop.record import bases
@@ -170,6 +173,43 @@ def test_the_policy_learns_from_hooks_in_the_background(make_repo):
     assert case.instruction == "Tidy mean()" and "door:hook" in case.metadata.tags
     assert git(repo, "status", "--porcelain") == "M stats.py"
     assert learn(repo)[1] == {case.id: case}
+
+
+def test_one_worker_waits_for_its_turn_and_sees_every_task(make_repo, store_settings):
+    store = f'store: {{url: "{store_settings.url}"}}\n' * bool(store_settings.url)
+    repo = make_repo(project(AUTO + store))
+    (folder := repo / ".git/editgate/learning").mkdir(parents=True)
+    with FileLock(folder / "working"):  # as if an earlier worker were still at it
+        names = []
+        for number in (1, 2):
+            write(repo, {"stats.py": ORIGINAL})
+            names.append(guard(repo)(Scripted(BAD, edit(f"return {number}")))("Tidy").id)
+        assert [thread.name for thread in threading.enumerate()].count("editgate-learn") == 1
+    settle()
+    assert [case.id for case in read_set(folder.parent / "learned.jsonl")] == names
+    assert not (folder / "error.log").exists()
+
+
+def test_a_failing_worker_fails_no_task_and_says_why(make_repo):
+    repo = make_repo(project(AUTO))
+    write(state := repo / ".git/editgate", {"learned.jsonl": "{torn\n"})
+    assert task(repo, BAD, RIGHT).accepted
+    assert "learned.jsonl:1: not JSON" in (state / "learning/error.log").read_text()
+
+
+def test_what_is_done_to_a_learned_case_reaches_the_set_that_has_it(repo):
+    merge(learned := repo / ".git/editgate/learned.jsonl", [snippet("one"), snippet("two")])
+    out = repo.parent / "set.jsonl"
+    learn(repo)
+    sets.tag(learned, ["one"], ["new", "unwanted"])
+    sets.set_status(learned, ["one", "two"], "approved")
+    sets.set_status(out, ["two"], "archived")
+    learn(repo)
+    sets.tag(out, ["one"], ["own"], ["unwanted"])
+    assert [(case.status, case.metadata.tags) for case in learn(repo)[1].values()] == [
+        ("approved", ("new", "own")),
+        ("archived", ()),
+    ]
 
 
 @pytest.mark.parametrize("path", sorted(POLICIES.glob("*.yaml")), ids=lambda path: path.name)

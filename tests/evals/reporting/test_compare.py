@@ -211,12 +211,12 @@ def test_the_first_stored_run_still_opens():
 
 def test_charts_are_drawn_to_scale_and_escape_their_text():
     svg = ElementTree.fromstring(bar_chart("t", {"a": {HOSTILE: Bar(3), "b": Bar(12)}}, number))
-    short, long = (float(bar.get("width")) for bar in svg.iter("rect"))
+    short, long = (float(bar.get("width")[:-1]) for bar in svg.iter("rect"))
     assert long == pytest.approx(4 * short)
     assert HOSTILE in [title.text for title in svg.iter("title")]
     svg = ElementTree.fromstring(line_chart("t", {HOSTILE: [(0, 0), (1, 0.25), (4, 1)], "b": []}))
     (x0, y0), (x1, y1), (x2, y2) = (
-        (float(c.get("cx")), float(c.get("cy"))) for c in svg.iter("circle")
+        (float(c.get("cx")[:-1]), float(c.get("cy"))) for c in svg.iter("circle")
     )
     assert ((x1 - x0) / (x2 - x0), (y0 - y1) / (y0 - y2)) == pytest.approx((0.25, 0.25), abs=0.01)
 
@@ -248,5 +248,5 @@ def test_the_html_report_in_a_browser(report, tmp_path):
         page.click("summary")
         assert page.inner_text(".added") == f"+{HOSTILE}"
         assert page.locator("script, img").count() == 0
-        assert page.locator("svg").first.bounding_box()["height"] > 50
+        assert page.locator(".chart").first.bounding_box()["height"] > 50
         assert requests == [page_file.as_uri()]

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from editgate.cases import Case, sets
 from editgate.errors import CheckError, ConflictError, UsageError
 from editgate.evals.learn.draft import draft, proven
+from editgate.evals.learn.handover import carry_over
 from editgate.evals.learn.reverts import notice_reverts
 from editgate.evals.mining import mine
 from editgate.evals.mining.prove import Unproven
@@ -76,6 +77,7 @@ def learn(
     with sets.editing(out) as cases:
         learned.reverted = _retire(cases, reverted)
     ready = {case.id: case for case in sets.read_open_set(inbox(replayer.repo))}
+    carry_over(replayer.repo, ready, out)
 
     blocked = sa.select(attempts.c.task).where(attempts.c.status.in_(("rejected", "review")))
     where = (tasks.c.id.in_(blocked), *([tasks.c.repo == repo] if repo else []))

@@ -108,7 +108,7 @@ class Report:
         return render("report.html", report=self, charts=self.charts(), advice=advice)
 
     def charts(self) -> dict[str, Markup]:
-        """SVG by title."""
+        """By title."""
         runs = {summary.run: summary for summary in self.summaries}
         by_tag = self.summaries[-1].by_tag
         common = sorted(by_tag, key=lambda tag: -by_tag[tag].cases)[:_MOST_TAGS_CHARTED]
