@@ -31,7 +31,7 @@ def test_another_site_cannot_act(gate, visitor):
         assert visitor.submit(review, "/approve", {header: value}).status_code == 403
     assert visitor.submit(review, "/approve", form_key="é").status_code == 403
     for action in app.ACTIONS:
-        path = action.format(review=review.split("/")[2], run="any")
+        path = action.format(review=review.split("/")[2], run="any", task="any")
         assert (visitor.post(path).status_code, visitor.get(path).status_code) == (403, 405)
     assert visitor.submit(review, "/approve", note="x" * 70_000).status_code == 413
     assert not (gate.repo.root / "risky").exists()

@@ -213,7 +213,7 @@ def test_charts_are_drawn_to_scale_and_escape_their_text():
     svg = ElementTree.fromstring(bar_chart("t", {"a": {HOSTILE: Bar(3), "b": Bar(12)}}, number))
     short, long = (float(bar.get("width")[:-1]) for bar in svg.iter("rect"))
     assert long == pytest.approx(4 * short)
-    assert HOSTILE in [title.text for title in svg.iter("title")]
+    assert HOSTILE in [name.text for name in svg.iter("span")]
     svg = ElementTree.fromstring(line_chart("t", {HOSTILE: [(0, 0), (1, 0.25), (4, 1)], "b": []}))
     (x0, y0), (x1, y1), (x2, y2) = (
         (float(c.get("cx")[:-1]), float(c.get("cy"))) for c in svg.iter("circle")

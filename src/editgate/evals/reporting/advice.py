@@ -81,7 +81,7 @@ class Adviser:
         if sum(rises) > 0 and self.strict:
             return "keep", f"{keep} silent wrong answers rose, and the strict rule allows no rise."
         if count < FEWEST_CASES:
-            return "gather", f"Gather more cases: {count} are too few; have {FEWEST_CASES} or more."
+            return "gather", f"Gather more cases: it takes {FEWEST_CASES} or more, not {count}."
         if p_value < CLEAR:
             return "trial", f"Trial {self.after}: it passes more cases ({chance})."
         low, high = paired_interval(changes)

@@ -127,8 +127,8 @@ class Report:
             for title, series in rates.items()
             if any(series.values())
         }
-        if any(s.failures for s in self.summaries):
-            kinds = {n: {k: Bar(c) for k, c in s.failures.items()} for n, s in runs.items()}
+        if seen := [kind for s in self.summaries for kind in s.failures]:
+            kinds = {n: {k: Bar(s.failures.get(k, 0)) for k in seen} for n, s in runs.items()}
             charts["How answers failed"] = bar_chart("How answers failed", kinds, number)
         if any(s.by_context for s in self.summaries):
             title = "Pass rate against tokens of context"
