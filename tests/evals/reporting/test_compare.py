@@ -78,7 +78,7 @@ def test_samples_do_not_narrow_the_interval_as_cases_would():
         ("f" * 6 + "p" * 34, "p" * 26, "gather", "14 cases left out could turn"),
         ("p" * 26 + "e" * 14, "f" * 6 + "p" * 34, "gather", "14 cases left out could turn"),
         ("f" * 12 + "p" * 20, "p" * 31 + "e", "trial", "passes more"),
-        ("f" * 12, "p" * 12, "gather", "too few"),
+        ("f" * 12, "p" * 12, "gather", "20 or more, not 12"),
         ("ffffpp" + "p" * 24, "ppppff" + "p" * 24, "gather", "About 395 cases"),
         ("fp" * 60, "pf" * 60, "gather", "tie on these 120"),
         ("fp" * 60, "fp" * 60, "keep", "the runs are alike"),
