@@ -3,7 +3,8 @@
     python benchmarks/stranded.py REPOSITORY [--edits 20] [--seed 1]
 
 The repository needs a .venv with pytest and coverage. Each edit renames, removes or reshapes a
-definition, and follows that through everywhere but on one line that no test runs.
+definition, and follows that through everywhere but on one line that no test runs. That line must
+really use the definition, which is settled without editgate: see `Uses`.
 """
 
 import argparse
@@ -14,12 +15,17 @@ import re
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
+
+import jedi
 
 from editgate import Gate
 from editgate.change import Change, File
 
+CHECK = "python-references"
 Sources = dict[str, str]
 Definition = ast.FunctionDef | ast.ClassDef
 
@@ -38,38 +44,80 @@ def unrun_lines(repo: Path) -> dict[str, set[int]]:
     return {path: set(about["missing_lines"]) for path, about in files.items()}
 
 
+class Uses:
+    """Tells whether a name in the source means a given definition of that name."""
+
+    def __init__(self, repo: Path) -> None:
+        self.repo, self.project = repo, jedi.Project(repo, environment_path=repo / ".venv")
+        path = jedi.create_environment(repo / ".venv", safe=False).get_sys_path()
+        folders = (Path(p) for p in path if re.search(r"(python3\.\d+|-packages)$", p))
+        files = (f for folder in folders for f in folder.rglob("*.py") if "test" not in f.parts)
+        stubs = Path(jedi.__file__).parent.glob("third_party/typeshed/stdlib/**/*.pyi")
+        defining = re.compile(rb"(?:def |class |self\.)(\w+)")
+        self.foreign = {
+            n.decode() for f in (*files, *stubs) for n in defining.findall(f.read_bytes())
+        }
+
+    def means(self, path: str, use: ast.expr, home: str, definition: Definition) -> bool:
+        """Jedi decides. Where it knows no type, the name must be one that no library has."""
+        script = jedi.Script(path=self.repo / path, project=self.project)
+        found = script.goto(use.end_lineno, use.end_col_offset - 1, follow_imports=True)
+        if not found:
+            return isinstance(use, ast.Attribute) and definition.name not in self.foreign
+        return {(one.module_path, one.line) for one in found} == {
+            (self.repo / home, definition.lineno)
+        }
+
+
+class Edit(NamedTuple):
+    kind: str
+    path: str  # of the stranded line
+    use: ast.expr
+    home: str
+    definition: Definition
+    files: Callable[[], Sources]
+
+
 def name_of(node: ast.AST) -> str:
     return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
-def edits(sources: Sources, unrun: dict[str, set[int]]) -> Iterator[tuple[str, str, Sources]]:
-    """The kind of each edit, the stranded line, and the new files."""
+def edits(sources: Sources, unrun: dict[str, set[int]]) -> Iterator[Edit]:
     trees = {path: ast.parse(text) for path, text in sources.items()}
     nodes = [(path, node) for path, tree in trees.items() for node in ast.walk(tree)]
     defined = [(path, node) for path, node in nodes if isinstance(node, Definition)]
     counts = Counter(node.name for _, node in defined)
+    named: dict[str, list[tuple[str, ast.expr]]] = {}
+    called = {node.func: node for _, node in nodes if isinstance(node, ast.Call)}
+    for path, node in nodes:
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            named.setdefault(name_of(node), []).append((path, node))
     builtin = {name for kind in (str, list, dict, set) for name in dir(kind)}
     for home, definition in defined:
         name = definition.name
         if counts[name] > 1 or name in builtin or name.startswith("__") or "test" in home:
             continue
-        uses = [(p, n) for p, n in nodes if name_of(n) == name and isinstance(n.ctx, ast.Load)]
+        uses = named.get(name, [])
         missed = [(p, n) for p, n in uses if n.lineno in unrun.get(p, ()) and "test" not in p]
         if not missed:
             continue
-        path, line = missed[0][0], missed[0][1].lineno
-        yield "rename", f"{path}:{line}", renamed(sources, name, path, line)
-        if len(missed) == len(uses) and isinstance(definition, ast.FunctionDef):
-            lines = sources[home].splitlines(keepends=True)
-            first = min(n.lineno for n in (definition, *definition.decorator_list))
-            lines[first - 1 : definition.end_lineno] = [" " * definition.col_offset + "pass\n"]
-            yield "removal", f"{path}:{line}", {home: "".join(lines)}
-        calls = [(p, n) for p, n in nodes if isinstance(n, ast.Call) and name_of(n.func) == name]
-        stranded = [n for p, n in calls if (p, n.lineno) == (path, line)]
-        if isinstance(definition, ast.FunctionDef) and stranded and len(calls) == len(uses):
-            others = [(p, n) for p, n in calls if n not in stranded]
-            if not any(keyword.arg is None for keyword in stranded[0].keywords):
-                yield "signature", f"{path}:{line}", reshaped(sources, home, definition, others)
+        path, use = missed[0]
+        about = path, use, home, definition
+        yield Edit("rename", *about, partial(renamed, sources, name, path, use.end_lineno))
+        if not isinstance(definition, ast.FunctionDef):
+            continue
+        if len(missed) == len(uses):
+            yield Edit("removal", *about, partial(removed, sources, home, definition))
+        if all(n in called for _, n in uses) and all(k.arg for k in called[use].keywords):
+            others = [(p, called[n]) for p, n in uses if n is not use]
+            yield Edit("signature", *about, partial(reshaped, sources, home, definition, others))
+
+
+def removed(sources: Sources, home: str, function: ast.FunctionDef) -> Sources:
+    lines = sources[home].split("\n")
+    first = min(n.lineno for n in (function, *function.decorator_list))
+    lines[first - 1 : function.end_lineno] = [" " * function.col_offset + "pass"]
+    return {home: "\n".join(lines)}
 
 
 def renamed(sources: Sources, name: str, path: str, line: int) -> Sources:
@@ -111,17 +159,20 @@ def main() -> None:
         sources = {p: base.read(p).text for p in base.paths() if p.endswith(".py")}  # type: ignore[union-attr]
         drawn = list(edits(sources, unrun_lines(gate.repo.root)))
         random.Random(given.seed).shuffle(drawn)
-        for kind, place, files in drawn:
-            after = {
-                path: File(text.encode()) for path, text in files.items() if text != sources[path]
-            }
+        uses = Uses(gate.repo.root)
+        for edit in drawn:
+            if not uses.means(*edit[1:5]):
+                continue
+            files = edit.files().items()
+            after = {path: File(text.encode()) for path, text in files if text != sources[path]}
             change = Change.between({path: base.read(path) for path in after}, after)
-            verdict = gate.judge(base, change, depth="affected")
-            runs = {run.name: run.status for run in verdict.checks}
-            if "python-references" in runs:  # or the tests have not missed it
-                outcome = "caught" if runs["python-references"] == "failed" else "missed"
+            verdict, name = gate.judge(base, change, depth="affected"), edit.definition.name
+            if any(run.name == CHECK for run in verdict.checks):  # or the tests have not missed it
+                # A rejection for anything but this name is no catch.
+                said = (f.message for f in verdict.findings if f.severity == "reject")
+                outcome = "caught" if re.search(rf"\b{name}\b", " ".join(said)) else "missed"
                 outcomes[outcome] += 1
-                print(outcome, kind, place, flush=True)
+                print(outcome, edit.kind, name, f"{edit.path}:{edit.use.end_lineno}", flush=True)
             if outcomes.total() == given.edits:
                 break
     print(f"{outcomes['caught']} of {outcomes.total()} caught")
