@@ -8,7 +8,7 @@ LANGUAGES: dict[str, tuple[str, ...]] = {
     "python": (
         *("python-compile", "ruff", "ruff-format", "flake8", "pylint", "black"),
         *("mypy", "pyright", "ty", "pytest", "unittest", "python-references"),
-        *("django-check", "django-migrations", "django-test"),
+        *("django-check", "django-migrations", "django-test", "python-extensions"),
     ),
     "node": (
         *("tsc-syntax", "tsc", "eslint", "biome", "prettier", "js-references"),

@@ -84,6 +84,42 @@ def test_detects(tree_of, files, expected):
     assert titles(detect(tree_of(files))) == expected
 
 
+QUICK = "flake8 . --count --select=E9,F63 --statistics"
+ADVISORY = "flake8 . --exit-zero --max-line-length=127"
+HOOK = "repos:\n- hooks:\n  - id: flake8\n    args: ['--ignore=E1, W5', --jobs=2]\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"Makefile": f"lint:\n\t{QUICK}\n\t{ADVISORY}\n"}, [("--select=E9,F63",)]),
+        ({"Makefile": f"lint:\n\t{QUICK}\n\tflake8 . --config x\n"}, [("--config", "x")]),
+        ({"Makefile": f"lint:\n\t{ADVISORY}\n"}, []),
+        ({".pre-commit-config.yaml": HOOK}, [("--ignore=E1, W5",)]),
+    ],
+)
+def test_a_linter_gets_the_options_that_ci_holds_the_project_to(tree_of, files, expected):
+    specs = detect(tree_of(files | {"a.py": ""}))
+    assert [spec.args for spec in specs if spec.use == "flake8"] == expected
+
+
+def test_a_workspace_that_runs_tsc_at_its_root_is_typed_once(tree_of):
+    files = {
+        "package.json": package("all", "typescript", workspaces=["*"], scripts={"types": "tsc"}),
+        "tsconfig.json": "{}",
+        "same/tsconfig.json": '{"extends": "../tsconfig.json"}',
+        "own/tsconfig.json": '{"extends": "../tsconfig.json", "compilerOptions": {}}',
+    }
+    specs = detect(tree_of(files | {f"{n}/package.json": package(n) for n in ("same", "own")}))
+    assert [spec.cwd for spec in specs if spec.use == "tsc"] == ["", "own"]
+
+
+@pytest.mark.parametrize("backend", ["maturin", "mesonpy", "hatchling.build"])
+def test_a_native_build_is_known_by_its_backend(tree_of, backend):
+    specs = detect(tree_of({"pyproject.toml": f'[build-system]\nbuild-backend = "{backend}"'}))
+    assert ("python-extensions" in titles(specs)) == (backend != "hatchling.build")
+
+
 def test_options_come_from_the_projects_scripts(tree_of):
     scripts = {
         "lint": "eslint . --max-warnings 0",

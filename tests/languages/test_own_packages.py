@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import zipfile
 
 import pytest
 from support.gate import codes
@@ -20,22 +19,10 @@ def judged(repo, files):
 
 
 @pytest.fixture
-def project(make_repo, tmp_path, monkeypatch):
+def project(make_repo, publish):
     """It needs `rates` 1, whose version 2 has another rate."""
-    (wheels := tmp_path / "wheels").mkdir()
     for version, rate in (("1", 20), ("1.1", 20), ("2", 25)):
-        with zipfile.ZipFile(wheels / f"rates-{version}-py3-none-any.whl", "w") as wheel:
-            info = f"rates-{version}.dist-info"
-            wheel.writestr("rates.py", f"RATE = {rate}\n")
-            wheel.writestr(
-                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: rates\nVersion: {version}\n"
-            )
-            wheel.writestr(
-                f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-            )
-            wheel.writestr(f"{info}/RECORD", "")
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(wheels))
+        publish("rates", version, f"RATE = {rate}\n")
     return make_repo(PROJECT | {"requirements.txt": "pytest\n"})
 
 

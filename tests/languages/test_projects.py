@@ -100,3 +100,34 @@ def test_nodes_own_runner_is_compared_test_by_test(make_repo):
     repo = make_repo({"package.json": manifest, "double.js": source, "double.test.js": tests})
     assert judged(repo, replace("double.js", "x * 2", "x + x")).status == "accepted"
     assert codes(judged(repo, replace("double.js", "x * 2", "x * 3"))) == ["test-failed"]
+
+
+C_SOURCE = """#include <Python.h>
+static PyModuleDef module = {PyModuleDef_HEAD_INIT, "_rate", NULL, -1, NULL};
+PyMODINIT_FUNC PyInit__rate(void) {
+    PyObject *made = PyModule_Create(&module);
+    PyModule_AddIntConstant(made, "RATE", 20);
+    return made;
+}
+"""
+# It has maturin's name and interface, and goes on without an extension that does not compile.
+BACKEND = """import subprocess, sysconfig, zipfile
+def build_wheel(folder):
+    include = "-I" + sysconfig.get_path("include")
+    with zipfile.ZipFile(folder + "/tax.whl", "w") as wheel:
+        if not subprocess.call(["cc", "-shared", "-fPIC", include, "rate.c", "-o", "out"]):
+            wheel.write("out", "tax/_rate.so")
+    return "tax.whl"
+"""
+
+
+def test_an_extension_is_built_with_a_backend_that_is_not_installed(make_repo, publish):
+    need(shutil.which("cc"), "a C compiler")
+    publish("maturin", "1", BACKEND)
+    system = '[build-system]\nrequires = ["maturin"]\nbuild-backend = "maturin"\n'
+    test = "def test_it():\n    from tax._rate import RATE\n\n    assert RATE == 20\n"
+    files = {"rate.c": C_SOURCE, "tax/__init__.py": "", "tests/test_rate.py": test}
+    repo = make_repo(PROJECT | files | {"pyproject.toml": PROJECT["pyproject.toml"] + system})
+    assert codes(judged(repo, replace("rate.c", "20", "25"))) == ["test-failed"]
+    (finding, *_) = judged(repo, replace("rate.c", "20", "twenty")).findings
+    assert (finding.code, finding.path, finding.line) == ("syntax", "rate.c", 5)

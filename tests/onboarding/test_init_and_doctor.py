@@ -53,6 +53,27 @@ def test_init_names_a_linter_that_it_leaves_out(repo):
     assert note.startswith("oxlint is configured, but will not run")
 
 
+WORKFLOW = """
+jobs:
+  test:
+    container: python
+    env: {DATABASE_URL: "postgresql+psycopg://postgres:x@db:5432/shop"}
+    services:
+      db: {image: postgres, env: {POSTGRES_DB: shop}, ports: ["5433:5432"]}
+      cache: {image: redis}
+"""
+
+
+def test_init_proposes_the_services_that_the_project_talks_to(repo):
+    write(repo, {".github/workflows/ci.yml": WORKFLOW, "requirements.txt": "psycopg\n"})
+    assert cli("init", "--repo", repo).exit_code == 0
+    policy = load_policy(repo / "editgate.yaml")
+    assert [(s.use, s.address, s.database) for s in policy.services] == [("postgres", 5433, "shop")]
+    assert policy.sandbox.env == (
+        "DATABASE_URL=postgresql+psycopg://postgres:x@localhost:5433/shop",
+    )
+
+
 def test_init_keeps_a_policy_unless_forced(repo):
     write(repo, {"editgate.yaml": "not: valid"})
     assert cli("init", "--repo", repo).exit_code == 2
@@ -105,6 +126,12 @@ def test_doctor_shows_why_a_command_fails(make_repo):
     policy = "checks: [{name: mine, run: sh go}]"
     _, _, said = doctor(make_repo({"editgate.yaml": policy, "go": "echo no database; exit 1"}))
     assert "no database" in said
+
+
+def test_doctor_tries_a_build(make_repo):
+    policy = "checks: [{name: made, run: touch a.o, outputs: '*.o'}, {run: 'true', outputs: b}]"
+    _, items, _ = doctor(make_repo({"editgate.yaml": policy}))
+    assert ("made", "ok") in items and ("true", "problem") in items
 
 
 def test_doctor_counts_skipped_tests(repo):

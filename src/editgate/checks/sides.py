@@ -42,43 +42,63 @@ class Build(Check):
 
     stage = "compile"
 
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return self.spec.outputs
+
+    def command(self, tree: Tree) -> str:
+        return self.spec.run or ""
+
+    def by_hand(self) -> str:
+        return self.spec.run or ""
+
+    def with_tools(self, context: CheckContext, tree: Tree) -> Tree:
+        """The tree with whatever the command needs and the checks after it do not."""
+        return tree
+
     def sides(self, context: CheckContext) -> tuple[CheckContext, list[Finding]]:
-        base, said = self._built(context, context.base)
-        if said:
+        base, said = self.built(context, context.base)
+        if base is None:
             raise CheckError(f"{self.spec.title} fails without the change too.\n{said[-_TAIL:]}")
-        head, said = self._built(context, context.head)
-        if not said:
-            return _laid_over(context, base, head), []
+        head, said = self.built(context, context.head)
         named = lines(said, ToolPaths(context.head, context.places.root, self.spec.cwd))
         errors = [one for one in named if not one.message.startswith("warning")]
+        # A build may go on without a part that does not compile, as optional speed-ups do.
+        if head is not None and not (errors and _made(base) - _made(head)):
+            return _laid_over(context, base, head), []
         whole = Finding("syntax", f"{self.spec.title} fails.", detail=said[-_TAIL:])
-        command = self.spec.run or ""
         return context, [
-            replace(one, code="syntax", check=self.spec.title, reproduce=command)
+            replace(one, code="syntax", check=self.spec.title, reproduce=self.by_hand())
             for one in errors or [whole]
         ]
 
-    def _built(self, context: CheckContext, tree: Tree) -> tuple[Files, str]:
-        """Its output, or what it said as it failed. It runs again only for other inputs."""
-        resources, spec = context.resources, self.spec
+    def built(self, context: CheckContext, tree: Tree) -> tuple[Files | None, str]:
+        """Its output, None if it failed, and what it said. It runs again only for other inputs."""
+        resources, spec, command = context.resources, self.spec, self.command(tree)
         inputs = {p: tree.read(p) for p in tree.paths() if matches(spec.paths or ("*",), p)}
-        about = spec.model_dump_json(), resources.environment, Change.between({}, inputs).digest
-        key = hashlib.sha256(ascii(about).encode()).hexdigest()
+        about = spec.model_dump_json(), command, Change.between({}, inputs).digest
+        key = hashlib.sha256(ascii((about, resources.environment)).encode()).hexdigest()
         if (kept := resources.cache.find(key)) is not None:
-            return Change.from_json(kept).after, ""
+            return Change.from_json(kept["files"]).after, kept["said"]
         # Without the user's own output, which was built from other source.
-        stale: Files = {p: None for p in resources.ignored.copied if matches(spec.outputs, p)}
-        done = context.run(tree.with_files(stale), ["/bin/sh", "-c", spec.run or ""], spec.cwd)
+        stale: Files = {p: None for p in resources.ignored.copied if matches(self.outputs, p)}
+        clean = self.with_tools(context, tree.with_files(stale))
+        done = context.run(clean, ["/bin/sh", "-c", command], spec.cwd, spec.variables)
         if done.code or done.stopped:
-            return {}, done.output.strip() or f"It ended with {done.stopped or done.code}."
+            return None, done.output.strip() or f"It ended with {done.stopped or done.code}."
         copy = context.working_copy.view.copy
         there = (
             os.path.relpath(f"{up}/{n}", copy) for up, _, names in os.walk(copy) for n in names
         )
-        made = (path for path in there if matches(spec.outputs, path) and path not in inputs)
+        made = (path for path in there if matches(self.outputs, path) and path not in inputs)
         files = stale | {path: disk.read(copy, path) for path in made}
-        resources.cache.put(key, Change.between(dict.fromkeys(stale, File(b"")), files).to_json())
-        return files, ""
+        change = Change.between(dict.fromkeys(stale, File(b"")), files)
+        resources.cache.put(key, {"files": change.to_json(), "said": done.output})
+        return files, done.output
+
+
+def _made(files: Files) -> set[str]:
+    return {path for path, file in files.items() if file}
 
 
 def fetched(state: Path, about: object, fetch: Callable[[Path], None]) -> Path:

@@ -52,8 +52,8 @@ class Toolchain:
         """Build caches belong in the scratch folder's `cache`, which is kept."""
         return {}
 
-    def for_tree(self, tree: Tree, env: dict[str, str]) -> dict[str, str]:
-        """The variables that make a command use what `packages` has laid over a tree."""
+    def for_tree(self, tree: Tree, places: Places, env: dict[str, str]) -> dict[str, str]:
+        """The variables that make a command use what was fetched or built for a tree."""
         return {}
 
     def unless_set(self, variables: dict[str, str]) -> dict[str, str]:

@@ -86,7 +86,7 @@ class WorkingCopy:
         env: dict[str, str] = {}
         for toolchain in self._toolchains:
             env |= toolchain.variables(self.view, self.places)
-            env |= toolchain.for_tree(tree, env)
+            env |= toolchain.for_tree(tree, self.places, env)
         return replace(command, env=env | dict(command.env))
 
     def sweep(self) -> bool:

@@ -55,7 +55,8 @@ def build(spec: CheckSpec) -> Check:
         return command_check(spec, policy_tool(spec, _setup))
     kind = language.checks[spec.use or ""]
     check = command_check(spec, kind) if isinstance(kind, Tool) else kind(spec)
-    check.suffixes = language.suffixes
+    if not isinstance(check, Build):  # which reads the source of other languages
+        check.suffixes = language.suffixes
     return check
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from editgate.languages.packages import pattern, table, text
+from editgate.languages.packages import pattern, strings, table, text
 from editgate.patterns import under
 from editgate.workspace import Tree
 
@@ -78,9 +78,27 @@ def _nox(tree: Tree, folder: str) -> str:
 
 
 def is_run(tree: Tree, tool: str, hook: str) -> bool:
-    """Whether CI or pre-commit runs a tool."""
+    """Whether CI or pre-commit runs a tool, in a way that can fail."""
     hooked = re.search(rf"(?m)id: *{hook}\s*$", text(tree, "", _PRE_COMMIT))
-    return bool(hooked) or any(call.args for call in calls(_in_ci(tree), tool))
+    given = (call.args for call in calls(_in_ci(tree), tool))
+    return bool(hooked) or any(args and "--exit-zero" not in args for args in given)
+
+
+def lint_options(tree: Tree, tool: str, hook: str, wanted: str) -> tuple[str, ...]:
+    """The `wanted` options with which CI or pre-commit runs a tool, in a way that can fail."""
+    given = [call.args for call in calls(_in_ci(tree), tool)]
+    if re.search(rf"(?s)id: *{hook}\s.*args:", text(tree, "", _PRE_COMMIT)):
+        hooks = _hooks(document(tree, _PRE_COMMIT), (hook,))
+        given += [tuple(strings(one.get("args"))) for one in hooks]
+    lines = (shlex.join(args) for args in given if "--exit-zero" not in args)
+    # A quick run of a few rules often comes before the real one.
+    line = min(lines, key=lambda line: "--select" in line, default="")
+    return tuple(shlex.split(" ".join(re.findall(wanted, line))))
+
+
+def _hooks(config: dict[str, Any], names: Sequence[str]) -> Iterator[dict[str, Any]]:
+    hooks = (h for repo in config.get("repos") or () for h in table(repo).get("hooks") or ())
+    return (hook for hook in hooks if table(hook).get("id") in names)
 
 
 def lint_scope(
@@ -93,9 +111,8 @@ def lint_scope(
     config = document(tree, _PRE_COMMIT) if narrowed else {}
     if not narrowed and any(re.search(rf"(?m)id: *{hook}\s*$", source) for hook in hooks):
         return ()
-    for hook in (h for repo in config.get("repos") or () for h in table(repo).get("hooks") or ()):
-        if table(hook).get("id") in hooks:
-            scopes.append({p for p in paths if _hooked(config, p) and _hooked(hook, p)})
+    for hook in _hooks(config, hooks):
+        scopes.append({p for p in paths if _hooked(config, p) and _hooked(hook, p)})
     covered = {path for scope in scopes for path in scope}
     if not covered:
         return ()

@@ -12,6 +12,7 @@ from editgate.checks.base import Analyser, Suite
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import is_stray
 from editgate.checks.results import TestResult
+from editgate.checks.sides import Build
 from editgate.criteria import try_examples
 from editgate.errors import EditgateError
 from editgate.gate import Gate
@@ -107,6 +108,8 @@ def _checks(context: CheckContext) -> Iterator[Diagnosis]:
             yield _examined(spec.title, partial(_analyser, context, check))
         elif isinstance(check, Suite):
             yield _examined(spec.title, partial(_suite, context, check))
+        elif isinstance(check, Build):
+            yield _examined(spec.title, partial(_build, context, check))
         if spec.source and spec.paths and not any(matches(spec.paths, path) for path in paths):
             yield Diagnosis(spec.title, "warning", f"no file fits its `paths` ({spec.source})")
 
@@ -127,6 +130,14 @@ def _analyser(context: CheckContext, analyser: Analyser) -> Examined:
             "Make it pass, or give it a `report` so that old findings can be told from new."
         )
     return "ok", f"{counted(len(found), 'old finding')}, never blamed" if found else "no findings"
+
+
+def _build(context: CheckContext, build: Build) -> Examined:
+    files, said = build.built(context, context.base)
+    if made := [file for file in (files or {}).values() if file]:
+        return "ok", f"builds {counted(len(made), 'file')}"
+    summary = "fails" if files is None else "builds nothing"
+    return "problem", "\n".join([summary, *said.splitlines()[-10:], _HIDDEN])
 
 
 def _suite(context: CheckContext, suite: Suite) -> Examined:

@@ -12,6 +12,7 @@ from editgate.checks.ids import align
 from editgate.checks.results import Results
 from editgate.criteria.evidence.blocked_tests import cure_for
 from editgate.gate import Gate
+from editgate.workspace.ignored import SECRETS
 
 _UNKNOWN = "It may need what the sandbox hides: see `sandbox.env`, `files`, `read` and `network`."
 
@@ -29,7 +30,9 @@ def only_outside(context: CheckContext, suite: Suite, inside: Results) -> Iterat
     names = tuple(
         name for name in os.environ if re.fullmatch(r"(?!PATH$|PWD$|GIT_)[A-Za-z_]\w*", name)
     )
-    unconfined = {"kind": "process", "network": True, "files": ("*",), "env": names}
+    # Not every ignored file: a large folder would be copied, where a link will do.
+    files = (*(name for name in SECRETS if name[0] != "!"), *context.policy.sandbox.files)
+    unconfined = {"kind": "process", "network": True, "files": files, "env": names}
     sandbox = context.policy.sandbox.model_copy(update=unconfined)
     policy = context.policy.model_copy(update={"sandbox": sandbox, "services": ()})
     with (

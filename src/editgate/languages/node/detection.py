@@ -69,7 +69,7 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
         if not any(under(outer.folder, member.folder) for outer in typed if outer != member):
             yield CheckSpec(use="tsc-syntax", cwd=member.folder)
     for member in typed:
-        if "tsconfig.json" in names[member.folder]:
+        if "tsconfig.json" in names[member.folder] and not _typed_from_above(tree, member, typed):
             yield CheckSpec(use="tsc", cwd=member.folder, paths=_scope(member, members))
     if any(path.endswith((".js", ".mjs", ".cjs", ".jsx")) for path in paths):
         yield CheckSpec(use="js-references")
@@ -117,6 +117,20 @@ def _can_use(member: Package, members: Sequence[Package], tool: str) -> bool:
 def _has_eslint(member: Package, members: Sequence[Package], names: Sequence[str]) -> bool:
     configured = any(name.startswith(("eslint.config.", ".eslintrc")) for name in names)
     return (configured or "eslintConfig" in member.data) and _can_use(member, members, "eslint")
+
+
+def _typed_from_above(tree: Tree, member: Package, members: Sequence[Package]) -> bool:
+    """Whether a workspace runs tsc once, at its root, and this package adds no settings."""
+
+    def runs_tsc(package: Package) -> bool:
+        return any(any(calls(script, "tsc")) for script in strings(table(package.data, "scripts")))
+
+    settings = text(tree, member.folder, "tsconfig.json")
+    extended = re.search(r'"extends"\s*:\s*"([./]+)/tsconfig(\.json)?"', settings)
+    if not extended or "compilerOptions" in settings or runs_tsc(member):
+        return False
+    above = posixpath.normpath(posixpath.join(member.folder, extended[1]))
+    return any((m.folder or ".") == above and runs_tsc(m) for m in members)
 
 
 def _scope(member: Package, members: Sequence[Package]) -> tuple[str, ...]:

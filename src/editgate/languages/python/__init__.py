@@ -4,6 +4,7 @@ from editgate.languages.base import Language
 from editgate.languages.python.behaviour import PythonBehaviour
 from editgate.languages.python.compile import Compile
 from editgate.languages.python.detection import PYPROJECT, detect
+from editgate.languages.python.extensions import Extensions
 from editgate.languages.python.interpreter import PythonToolchain
 from editgate.languages.python.mypy import Mypy
 from editgate.languages.python.pytest import Pytest
@@ -20,6 +21,7 @@ LANGUAGE = Language(
     detect,
     {
         "python-compile": Compile,
+        "python-extensions": Extensions,
         "ruff": Ruff,
         "mypy": Mypy,
         "python-references": References,

@@ -7,8 +7,9 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from editgate.languages.commands import how_it_tests, is_run, lint_scope
+from editgate.languages.commands import how_it_tests, is_run, lint_options, lint_scope
 from editgate.languages.packages import Manifest, incidental, pattern, strings, table, text, upwards
+from editgate.languages.python import extensions
 from editgate.languages.python.discovery import PYTEST_FILE, for_unittest, unittest_files
 from editgate.patterns import under
 from editgate.policy.checks import CheckSpec
@@ -20,6 +21,13 @@ _TEST = re.compile(r"(^|/)(test_[^/]*|[^/]*_test|conftest|tests?)\.py$|(^|/)test
 _PYTEST_OPTIONS = (
     r"(?<!\S)(?:(?:-[mkWo]|--ignore(?:-glob)?|--deselect|--import-mode|--doctest-glob|--ds)[= ]"
     r"(?:'[^'${]*'|[^\s'${]+)|--doctest-modules|--strict-markers)(?!\S)"
+)
+# Those that decide what a linter or a formatter objects to.
+_LINT_OPTIONS = (
+    r"(?<!\S)(?:(?:--(?:(?:extend-)?(?:select|ignore)|per-file-ignores|max-[\w-]+|line-length"
+    r"|config|rcfile|disable|enable|load-plugins|extension-pkg-[\w-]+)|-[dl])[= ]"
+    r"(?:'[^'${]*'|[^\s'${]+)|'--(?:(?:extend-)?(?:select|ignore)|disable)=[^'${]*'"
+    r"|--errors-only|--skip-[\w-]+|--preview|-[ESC])(?!\S)"
 )
 _SECTIONS = {
     "mypy": {
@@ -75,7 +83,9 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
         for checker in ("mypy", "pyright", "ty"):
             if configures(tree, folder, checker):
                 yield CheckSpec(use=checker, cwd=folder, paths=scope, optional=True)
-        yield from _extensions(tree, folder)
+        if extensions.has_extensions(tree, folder):
+            built_from = tuple(pattern(folder, files) for files in extensions.SOURCES)
+            yield CheckSpec(use="python-extensions", cwd=folder, paths=built_from)
     sites = [posixpath.dirname(p) for p in paths if _is_a_django_site(tree, p)]
     for site in sites:
         scope = (pattern(site),) if site else ()
@@ -135,27 +145,8 @@ def _other_linters(tree: Tree, sources: Sequence[str]) -> Iterator[CheckSpec]:
     for use in ("flake8", "pylint", "black", "ruff-format"):
         if configures(tree, "", use) or is_run(tree, use.replace("-", " "), use):
             scope = lint_scope(tree, sources, use.replace("-", " "), (use,))
-            yield CheckSpec(use=use, paths=scope, optional=True)
-
-
-def _extensions(tree: Tree, folder: str) -> Iterator[CheckSpec]:
-    settings = text(tree, folder, "setup.py") + text(tree, folder, "pyproject.toml")
-    if re.search(r"ext[_-]modules|rust_extensions|cffi_modules", settings):
-        setup = (
-            "setup.py"
-            if text(tree, folder, "setup.py")
-            else "-c 'import setuptools as s; s.setup()'"
-        )
-        yield CheckSpec(
-            name=f"extensions ({folder})" if folder else "extensions",
-            run=f'python {setup} -q build_ext --inplace --force -b "$TMPDIR" -t "$TMPDIR"',
-            cwd=folder,
-            paths=(
-                pattern(folder, "**/*.{c,h,cc,cpp,cxx,hpp,pyx,pxd,pxi,rs}"),
-                pattern(folder, "setup.py"),
-            ),
-            outputs=(pattern(folder, "**/*.{so,pyd}"),),
-        )
+            args = lint_options(tree, use.replace("-", " "), use, _LINT_OPTIONS)
+            yield CheckSpec(use=use, paths=scope, args=args, optional=True)
 
 
 def _is_a_django_site(tree: Tree, path: str) -> bool:

@@ -23,6 +23,7 @@ from editgate.sandbox.base import Places, View
 from editgate.workspace import Tree, storage
 
 INSIDE = Path(__file__).with_name("inside")
+BUILT = ".editgate-built"  # a folder of the extensions that were built for a tree
 _OWN_PACKAGES = ".editgate-packages"  # a file that names the folder of those fetched for a tree
 
 
@@ -128,19 +129,31 @@ class PythonToolchain(Toolchain):
             return {}, {}
         from editgate.languages.python.own_packages import for_both
 
-        python = self.on_host
-        version = ".".join(map(str, python.version if python else sys.version_info[:3]))
-        path = python.path if python else None
-        old, new = for_both(self, (base, head), change, version, path, _OWN_PACKAGES)
+        old, new = for_both(self, (base, head), change, *self._version_and_path(), _OWN_PACKAGES)
         return old, new
 
-    def for_tree(self, tree: Tree, env: dict[str, str]) -> dict[str, str]:
-        named = tree.overlay.get(_OWN_PACKAGES)
-        if not named or Path(named.text).parent != storage.packages(self.repo.own_state):
-            return {}
+    def tools(self, base: Tree, requirements: list[str]) -> Files:
+        """Files that give a tree those of these packages that are not installed."""
+        from editgate.languages.python.own_packages import for_a_build
+
+        return for_a_build(self, base, requirements, *self._version_and_path(), _OWN_PACKAGES)
+
+    def _version_and_path(self) -> tuple[str, tuple[str, ...] | None]:
+        python = self.on_host
+        version = ".".join(map(str, python.version if python else sys.version_info[:3]))
+        return version, python.path if python else None
+
+    def for_tree(self, tree: Tree, places: Places, env: dict[str, str]) -> dict[str, str]:
         own = dict(entry.partition("=")[::2] for entry in self.policy.sandbox.env)
-        rest = env.get("PYTHONPATH") or own.get("PYTHONPATH")
-        return {"PYTHONPATH": os.pathsep.join(filter(None, [rest, os.fsdecode(named.data)]))}
+        path, found = [env.get("PYTHONPATH") or own.get("PYTHONPATH")], {}
+        homes = {p.partition(f"{BUILT}/")[0] for p in tree.overlay if f"{BUILT}/" in p}
+        if built := sorted(str(places.root / home / BUILT) for home in homes):
+            found["EDITGATE_BUILT"] = "\n".join(built)  # see inside/site
+            path.insert(0, str(INSIDE / "site"))
+        named = tree.overlay.get(_OWN_PACKAGES)
+        if named and Path(named.text).parent == storage.packages(self.repo.own_state):
+            path.append(os.fsdecode(named.data))
+        return found | ({"PYTHONPATH": os.pathsep.join(filter(None, path))} if path[1:] else {})
 
     def variables(self, view: View, places: Places) -> dict[str, str]:
         python, repo = self.on_host, view.repo

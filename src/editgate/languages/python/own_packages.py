@@ -42,12 +42,15 @@ class Side:
             if posixpath.basename(path) in listed.LOCKS:
                 side.pins |= listed.pinned(path, tree.read(path))
                 continue
-            facts = {"python_version": version.rpartition(".")[0], "python_full_version": version}
-            for name, lines in listed.wanted(path, tree.read(path)).items():
-                if here := [r for r in lines if not r.marker or r.marker.evaluate(facts)]:
-                    side.wanted.setdefault(name, []).extend(here)
-                    side.places[name] = path
+            side.add(path, listed.wanted(path, tree.read(path)), version)
         return side
+
+    def add(self, path: str, wanted: dict[str, list[Requirement]], version: str) -> None:
+        facts = {"python_version": version.rpartition(".")[0], "python_full_version": version}
+        for name, lines in wanted.items():
+            if here := [r for r in lines if not r.marker or r.marker.evaluate(facts)]:
+                self.wanted.setdefault(name, []).extend(here)
+                self.places[name] = path
 
     def asks(self, name: str) -> tuple[list[str], list[str]]:
         return sorted(map(str, self.wanted.get(name, ()))), self.pins.get(name, [])
@@ -76,17 +79,45 @@ def for_both(
     needed = {n for n in moved if n in installed or (n in head.wanted and n not in base.wanted)}
     needed -= _own_projects(trees[1]) if needed else set()
     for side in (base, head):
-        asked = (name for name in sorted(needed) if side.wanted.get(name) or side.pins.get(name))
-        lacking = [n for n in asked if n not in installed or not side.allows(n, installed[n])]
-        if not lacking:
-            yield {}
-            continue
-        lines = sorted({line for name in lacking for line in side.asks(name)[0] or [name]})
-        if path is None or not toolchain.policy.sandbox.fetch or any("@" in x for x in lines):
-            raise _by_hand(lines, "editgate does not fetch them here.")
-        blamed = side.places.get(lacking[0], files[0]) if side is head else None
-        folder = _fetch(toolchain, trees[0], side, lines, lacking, installed, version, blamed)
-        yield {marker: File(os.fsencode(folder))}
+        blamed = files[0] if side is head else None
+        folder = _lacking(toolchain, trees[0], side, needed, version, path, blamed)
+        yield {marker: File(os.fsencode(folder))} if folder else {}
+
+
+def for_a_build(
+    toolchain: Toolchain,
+    base: Tree,
+    requirements: list[str],
+    version: str,
+    path: tuple[str, ...] | None,
+    marker: str,
+) -> Files:
+    (side := Side()).add("", listed.parsed(requirements), version)
+    # What an image has installed is not known, so the build is left to find out.
+    folder = path and _lacking(toolchain, base, side, {*side.wanted}, version, path, None)
+    return {marker: File(os.fsencode(folder))} if folder else {}
+
+
+def _lacking(
+    toolchain: Toolchain,
+    base: Tree,
+    side: Side,
+    names: set[str],
+    version: str,
+    path: tuple[str, ...] | None,
+    blamed: str | None,
+) -> Path | None:
+    """A folder with those of the named packages that the environment does not have as asked."""
+    installed = dict(_installed(path or ()))
+    asked = (name for name in sorted(names) if side.wanted.get(name) or side.pins.get(name))
+    lacking = [n for n in asked if n not in installed or not side.allows(n, installed[n])]
+    if not lacking:
+        return None
+    lines = sorted({line for name in lacking for line in side.asks(name)[0] or [name]})
+    if path is None or not toolchain.policy.sandbox.fetch or any("@" in x for x in lines):
+        raise _by_hand(lines, "editgate does not fetch them here.")
+    blamed = blamed and side.places.get(lacking[0], blamed)
+    return _fetch(toolchain, base, side, lines, lacking, installed, version, blamed)
 
 
 def _manifests(head: Tree, change: Change) -> list[str]:

@@ -25,10 +25,14 @@ def title(name: str) -> str:
 
 def wanted(path: str, file: File | None) -> "dict[str, list[Requirement]]":
     """By name. Lines that name a folder or a file are left out."""
+    return parsed(_lines(path, file.text) if file else ())
+
+
+def parsed(lines: Iterable[str]) -> "dict[str, list[Requirement]]":
     from packaging.requirements import InvalidRequirement, Requirement
 
     found: dict[str, list[Requirement]] = {}
-    for line in _lines(path, file.text) if file else ():
+    for line in lines:
         with suppress(InvalidRequirement):
             one = Requirement(line)
             found.setdefault(title(one.name), []).append(one)

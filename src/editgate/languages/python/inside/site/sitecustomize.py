@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import EXTENSION_SUFFIXES, ModuleSpec, PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:  # importing `typing` would slow each start
@@ -52,6 +52,22 @@ class _Redirect:
         return spec_from_file_location(name, origin)
 
 
+class _Built:
+    """Extensions built from this tree come before the installed ones, wherever those are."""
+
+    folders = os.environ.get("EDITGATE_BUILT", "").splitlines()
+
+    @classmethod
+    def find_spec(cls, name: str, path: list[str] | None, target: None = None) -> ModuleSpec | None:
+        for folder in cls.folders:
+            for suffix in EXTENSION_SUFFIXES:
+                if os.path.exists(file := os.path.join(folder, *name.split(".")) + suffix):
+                    from importlib.util import spec_from_file_location
+
+                    return spec_from_file_location(name, file)
+        return None
+
+
 def _load(name: str, folders: list[str]) -> Any:
     spec = PathFinder.find_spec(name, folders)
     if spec and spec.loader:
@@ -66,6 +82,8 @@ sys.path[:] = [entry for entry in sys.path if entry != _HERE]
 if _ORIGINAL:
     sys.path[:] = [_moved(entry) if os.path.isabs(entry) else entry for entry in sys.path]
     sys.meta_path.insert(0, _Redirect)  # type: ignore[arg-type]
+if _Built.folders:
+    sys.meta_path.insert(0, _Built)  # type: ignore[arg-type]
 if os.environ.get("EDITGATE_PROBES") and sys.version_info >= (3, 9):
     _probes = _load("probes", [os.path.join(_HERE, "../editgate_runner")])
     _probes.installed().trace_the_program()
