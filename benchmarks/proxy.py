@@ -36,6 +36,7 @@ from editgate.testing import ModelServer, Say, ToolCall
 LATENCY_TARGET, MEMORY_TARGET = 1 / 5, 1 / 3
 STREAMS = 100
 APIS = {dialect.name: dialect for dialect in DIALECTS}
+PATHS = {"messages": "messages", "chat": "chat/completions", "responses": "responses"}
 MODELS = {"messages": "claude-sonnet-5-5", "chat": "gpt-5.5", "responses": "gpt-5.5"}
 KEY = f"sk-{secrets.token_hex(32)}"  # LiteLLM wants one of its own; the mock ignores it
 HEADERS = {"content-type": "application/json", "authorization": f"Bearer {KEY}"}
@@ -64,7 +65,7 @@ def request(api, size=0, stream=True, prompt="Go on.", tools=True):
 
 
 def post(line, api, body):
-    line.request("POST", f"/v1{APIS[api].path}", body, HEADERS)
+    line.request("POST", f"/v1/{PATHS[api]}", body, HEADERS)
     response = line.getresponse()
     data = response.read()
     assert response.status == 200, (response.status, data[:500])

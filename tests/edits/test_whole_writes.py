@@ -188,6 +188,12 @@ def test_a_fence_round_the_content_is_dropped(path, opener, content):
     check(FILES, write(path, f"{opener}\n{content}{opener.strip()[:3]}\n"), {path: content})
 
 
+def test_a_page_needs_no_definitions_for_what_it_mentions():
+    old = "# Shop\n\n## Use\n\nimport shop\n\n## More\n\nOne.\n\nTwo.\n\nThree.\n"
+    new = "# Store\n\nSee shop.example for all of it.\n"
+    check({"README.md": old}, f"README.md\n```\n{new}```\n", {"README.md": new})
+
+
 def test_a_fence_that_the_agents_own_tool_would_write_is_refused():
     assert "fence" in refusal(write("run.sh", "```sh\necho\n```\n"), as_sent=True)
 

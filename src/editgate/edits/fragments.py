@@ -89,7 +89,7 @@ def _is_a_part(path: str, before: list[str], after: list[str], said: str) -> str
         return None
     if (dropped or not had or is_prose(path)) and (words := _SAYS_PART.search(plain)):
         return f'the reply says "{words[0]}"{lost}'
-    if short and (name := _left_undefined(before, after, dropped)):
+    if short and not is_prose(path) and (name := _left_undefined(before, after, dropped)):
         return f"it uses {name}, which only the rest of the file defines"
     named = set(dropped) & set(_WORD.findall(said))
     if _SAYS_REMOVED.search(plain) and (named or _ALL_OTHERS.search(plain)):
