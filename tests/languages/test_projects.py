@@ -115,7 +115,8 @@ BACKEND = """import subprocess, sysconfig, zipfile
 def build_wheel(folder):
     include = "-I" + sysconfig.get_path("include")
     with zipfile.ZipFile(folder + "/tax.whl", "w") as wheel:
-        if not subprocess.call(["cc", "-shared", "-fPIC", include, "rate.c", "-o", "out"]):
+        cc = ["cc", "-shared", "-fPIC", include, "../rate.c", "-o", "../out"]
+        if not subprocess.call(cc, cwd="tax"):
             wheel.write("out", "tax/_rate.so")
     return "tax.whl"
 """
@@ -131,3 +132,18 @@ def test_an_extension_is_built_with_a_backend_that_is_not_installed(make_repo, p
     assert codes(judged(repo, replace("rate.c", "20", "25"))) == ["test-failed"]
     (finding, *_) = judged(repo, replace("rate.c", "20", "twenty")).findings
     assert (finding.code, finding.path, finding.line) == ("syntax", "rate.c", 5)
+
+
+def test_tests_of_a_terminal_program_can_send_it_keys(make_repo):
+    need(shutil.which("npm"), "npm")
+    tests = """require("node:test")("left", () => {
+      const input = new (require("node:stream").PassThrough)();
+      const line = require("node:readline").createInterface({ input, terminal: true });
+      line.write("ab");
+      line.write(null, { name: "left" });
+      require("node:assert").equal(line.cursor, 1);
+    });"""
+    manifest = json.dumps({"name": "shop", "scripts": {"test": "node --test"}})
+    repo = make_repo({"package.json": manifest, "keys.test.js": tests})
+    write(repo, {"keys.test.js": tests.replace("ab", "abc")})
+    assert codes(judged(repo)) == ["test-failed"]

@@ -51,7 +51,7 @@ def own_variables(places: Places, tmp: Path) -> dict[str, str]:
     return {
         "HOME": str(places.scratch / "home"),
         "TMPDIR": str(tmp),
-        "TERM": "dumb",
+        "TERM": "xterm",  # under `dumb`, readline and curses ignore the keys that tests send
         # A copy may lie within a repository, which git must not climb up to.
         "GIT_CEILING_DIRECTORIES": f"{places.root.parent}:{places.scratch}",
     }

@@ -48,6 +48,7 @@ FILES = {
     "shelf/loans.py": LOANS,
     "shelf/desk.py": DESK,
     "shelf/hooks.py": "class Audit:\n    pass\n",
+    "shelf/mail.py": "def send():\n    def line():\n        pass\n\n    line()\n",
     "shelf/settings.py": 'MIDDLEWARE = ["shelf.hooks.Audit"]\n',
     "wipe.py": "import os\n\n\ndef target():\n    return 1\n\n\nprint(os.abort())\n",
     "editgate.yaml": "checks: [{use: python-references}]\n",
@@ -100,6 +101,15 @@ def test_what_is_not_there(gate, body, said):
         assert verdict.accepted and "aim" in verdict.warnings[0].message, verdict.feedback
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 14), reason="It needs a name from a later Python.")
+def test_code_for_a_later_python_only_warns_where_the_change_tests_for_that_python(gate):
+    body, test = "import ast\nast.Interpolation", "\nnew = sys.version_info >= (3, 14)"
+    assert judged(gate, using(body)).status == "rejected"
+    assert judged(gate, using(f"{body}s{test}")).status == "rejected"
+    verdict = judged(gate, using(body + test))
+    assert verdict.accepted and verdict.warnings[0].code == "too-new", verdict.feedback
+
+
 @pytest.mark.parametrize(
     "body",
     [
@@ -127,6 +137,7 @@ def test_what_is_sound(gate, body):
         ("shelf/loans.py", "weeks", "days", ("shelf/desk.py", 5)),
         ("shelf/loans.py", "holder", "owner", ("shelf/desk.py", 5)),
         ("shelf/loans.py", "name", "title", ("shelf/desk.py", 9)),
+        ("shelf/mail.py", "def line", "def row", ("shelf/mail.py", 5)),
         ("shelf/hooks.py", "Audit", "Log", ("shelf/settings.py", 1)),
         ("shelf/__init__.py", '"fine"', '"fine", "fee"', ("shelf/__init__.py", 3)),
     ],

@@ -6,6 +6,7 @@ import shlex
 
 from editgate.checks.context import CheckContext
 from editgate.checks.sides import Build
+from editgate.checks.toolchain import Files
 from editgate.languages.packages import pattern, strings, text
 from editgate.languages.python.interpreter import BUILT, INSIDE, toolchain_of
 from editgate.languages.python.sources import toml_table
@@ -38,6 +39,12 @@ class Extensions(Build):
         if text(tree, self.spec.cwd, "setup.py"):
             return f"python setup.py {_IN_PLACE}"
         return f"python -c 'import setuptools as s; s.setup()' {_IN_PLACE}"
+
+    def built(self, context: CheckContext, tree: Tree) -> tuple[Files | None, str]:
+        files, said = super().built(context, tree)
+        # Each error as `file:line: message`, which rustc and a build in a subfolder do not print.
+        said = re.sub(r"(?m)^(error.*)\n *--> (.*)", r"\2: \1", said)
+        return files, re.sub(r"(?m)^((?:\x1b\[\d*[mK])*)(\.\./)+", r"\1", said)
 
     def by_hand(self) -> str:
         return f"pip install -e ./{shlex.quote(self.spec.cwd) if self.spec.cwd else ''}"

@@ -12,7 +12,7 @@ from editgate.languages.python.references.packaging import Promises
 from editgate.languages.python.references.sites import Source
 from editgate.languages.references import Broken
 
-_OLDEST_FOR_TY = (3, 7)
+_OLDEST_FOR_TY, _NEWEST_FOR_TY = (3, 7), (3, 15)
 # Its stubs start at 3.10, so it cannot tell what came with that version or with 3.9.
 _BEFORE_THE_STUBS = {
     9: r"\b(import|from) (zoneinfo|graphlib)\b|\bfunctools\.cache\b|\bmath\.lcm\b"
@@ -20,6 +20,7 @@ _BEFORE_THE_STUBS = {
     10: r"\bitertools(\.| import .*\b)pairwise\b|\bzip\(.*\bstrict=|\bcontextlib\.aclosing\b"
     r"|dataclass\(.*\b(slots|kw_only)=|from typing import .*\b(ParamSpec|TypeAlias|TypeGuard)\b",
 }
+_VERSION_TEST = r"version_info\S* *[<>=]=? *\(3, *(\d+)"
 _NOT_CODE = r"""#.*|>>>.*|".*"|'.*'|`.*`"""
 
 
@@ -36,7 +37,12 @@ def suspects(
         then = new_suspects(context, files, max(version, _OLDEST_FOR_TY))
         again = sorted({one.path for one in then})
         now = new_suspects(context, again, here) if again and version < here else then
-        found += now
+        ahead = _for_a_later_python(context, now, added, here)
+        found += [one for one in now if one not in ahead]
+        too_new += [
+            Broken("too-new", f"{one.message} here.", one.path, one.line, severity="warn")
+            for one in ahead
+        ]
         places = {(one.path, one.start) for one in now}
         late = (one for path in files for one in _unstubbed(path, added.get(path, {}), version))
         for one in (*then, *late):
@@ -49,6 +55,25 @@ def suspects(
                 message = f"{one.message}. The project is for Python 3.{version[1]} too."
                 too_new.append(Broken("too-new", message, one.path, one.line))
     return found, too_new
+
+
+def _for_a_later_python(
+    context: CheckContext,
+    found: list[Suspect],
+    added: dict[str, dict[int, str]],
+    here: tuple[int, ...],
+) -> list[Suspect]:
+    """Those that are sound in a later Python which the change to their file tests for.
+
+    Code that only that Python reaches, such as the handler of a new syntax node, needs no guard.
+    """
+    ahead = []
+    for path in sorted({one.path for one in found}):
+        minors = re.findall(_VERSION_TEST, "\n".join(added.get(path, {}).values()))
+        if (later := min((3, max(map(int, minors), default=0)), _NEWEST_FOR_TY)) > here:
+            still = {one.start for one in new_suspects(context, [path], later)}
+            ahead += [one for one in found if one.path == path and one.start not in still]
+    return ahead
 
 
 def _unstubbed(path: str, added: dict[int, str], version: tuple[int, ...]) -> Iterator[Suspect]:

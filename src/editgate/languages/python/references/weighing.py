@@ -27,6 +27,7 @@ class Weighing:
         changed = self.affected.lost | self.affected.reshaped
         # The change has taken away or reshaped the very thing, which settles a doubt.
         stranded = not changed.isdisjoint([*re.split("[.:]", name), answer.get("owner")])
+        stranded |= bool(question.ask.get("global")) and self._lost_within(question)
         if verdict == "unknown":
             telling = answer.get("unloadable") or stranded
             verdict = "likely" if telling and question.said else "fine"
@@ -52,6 +53,12 @@ class Weighing:
             name,
             "reject" if proven else "warn",
         )
+
+    def _lost_within(self, question: Question) -> bool:
+        """Whether the change took such a definition out of that file, as from inside a function."""
+        files = (file for file in self.context.change if file.path == question.path)
+        heading = re.compile(rf"\b(def|class) {question.name}\b")
+        return any(heading.search(line) for file in files for line in file.removed.values())
 
     def makers(self, name: str) -> list[str]:
         """The files in which a member of this name could be made."""
