@@ -161,11 +161,11 @@ def _take(repo: GitDirectory) -> Snapshot:
         elif os.path.lexists(repo.root / path):  # else it is outside a sparse checkout
             on_disk.setdefault(path, 0)
 
-    environments = _environments(repo, head, untracked)
-    for path in untracked:
-        if folder := next((p for p in disk.parents(path) if p in environments), None):
-            outside.add(folder)
-        elif matches(ALWAYS_IGNORED, path):
+    # One that ignores itself from within, as uv's do, is listed part by part.
+    environments = _environments(repo, head, [*untracked, *outside])
+    outside |= environments
+    for path in (p for p in untracked if environments.isdisjoint(disk.parents(p))):
+        if matches(ALWAYS_IGNORED, path):
             outside.add(path)
         else:
             on_disk[path] = 0
@@ -176,8 +176,8 @@ def _take(repo: GitDirectory) -> Snapshot:
     return Snapshot(Tree(repo, tree), tuple(sorted(tops)))
 
 
-def _environments(repo: GitDirectory, head: str, untracked: list[str]) -> set[str]:
-    folders = {folder for path in untracked for folder in disk.parents(path)}
+def _environments(repo: GitDirectory, head: str, paths: list[str]) -> set[str]:
+    folders = {folder for path in paths for folder in disk.parents(path)}
     return {f for f in folders if is_environment(repo.root / f) and not repo.objects.find(head, f)}
 
 

@@ -85,6 +85,37 @@ def test_an_editable_install_runs_the_changed_code(shop, policy, layout):
     assert verdict.sandbox == policy.sandbox.kind
 
 
+def test_an_environment_that_ignores_itself_is_linked_whole(repo):
+    write(new_environment(repo / "other"), {".gitignore": "*\n"})
+    with Gate(repo) as gate:
+        assert gate.repo.carried().linked == ["other"]
+        assert not gate.repo.carried().copied
+
+
+def test_a_shim_is_asked_again_only_when_it_may_lead_elsewhere(repo, tmp_path, monkeypatch):
+    shim, asked = tmp_path / "shims/python", tmp_path / "asked"
+    write(tmp_path, {shim: f'#!/bin/sh\necho >>{asked}\nexec {sys.executable} "$@"\n'})
+    shim.chmod(0o755)
+    monkeypatch.chdir(repo)
+    for files, times in (({}, 1), ({}, 1), ({".python-version": "3\n"}, 2)):
+        write(repo, files)
+        with Gate(repo, python=shim) as gate:
+            assert gate.check(GOOD, depth="static").accepted
+        assert len(asked.read_text()) == times
+
+
+def test_dropping_an_old_python_silences_nothing(make_repo):
+    settings = '[project]\nrequires-python = ">=3.8"\n[tool.ruff]\ntarget-version = "py38"\n'
+    repo = make_repo({"pyproject.toml": settings, "a.py": ""})
+    later = {"a.py": "print(anext)\n", "pyproject.toml": settings.replace("py38", "py310")}
+    with Gate(repo) as gate:
+        write(repo, later)
+        assert gate.check(depth="affected").warnings[0].code == "suppression"
+        write(repo, {"pyproject.toml": later["pyproject.toml"].replace("3.8", "3.10")})
+        verdict = gate.check(depth="affected")
+    assert "suppression" not in [one.code for one in (*verdict.findings, *verdict.warnings)]
+
+
 def test_tests_of_an_installed_copy_are_no_check(shop):
     repo, packages = shop
     write(packages, {"shop/__init__.py": "", "shop/money.py": SOURCE})

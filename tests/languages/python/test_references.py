@@ -7,6 +7,7 @@ from support.repos import new_repo
 
 from editgate import Gate
 from editgate.change import Change, File
+from editgate.languages.python.references.affected import Affected
 
 pytestmark = pytest.mark.slow
 
@@ -147,6 +148,17 @@ def test_what_a_change_leaves_stranded(gate, path, old, new, place):
     verdict = judged(gate, files)
     assert [(f.path, f.line) for f in verdict.findings] == [place], verdict.feedback
     assert judged(gate, files, "static").accepted  # a later edit of the task may put it right
+
+
+@pytest.mark.parametrize(
+    ("parameters", "users"),
+    [("weeks, days=0", []), ("weeks, *, days", ["shelf/desk.py", "shelf/loans.py"])],
+)
+def test_callers_are_not_asked_about_a_new_optional_parameter(gate, parameters, users):
+    base, path = gate.repo.snapshot(), "shelf/loans.py"
+    after = File(LOANS.replace("self, weeks", f"self, {parameters}").encode())
+    with gate.context(base, Change.between({path: base.read(path)}, {path: after})) as context:
+        assert Affected.by(context).users == users
 
 
 def test_a_line_that_a_passing_test_ran_is_innocent(repo):

@@ -18,7 +18,7 @@ from editgate.checks.context import CheckContext
 from editgate.checks.toolchain import Files, Toolchain
 from editgate.errors import CheckError, UsageError
 from editgate.languages.python.environments import candidates
-from editgate.languages.python.requirements import is_manifest
+from editgate.languages.python.requirements import asks_for_other_packages
 from editgate.sandbox.base import Places, View
 from editgate.workspace import Tree, storage
 
@@ -125,7 +125,7 @@ class PythonToolchain(Toolchain):
         return not python or os.access(Path(python.executable).with_name(program), os.X_OK)
 
     def packages(self, base: Tree, head: Tree, change: Change) -> tuple[Files, Files]:
-        if not any(map(is_manifest, change.paths)):
+        if not any(map(asks_for_other_packages, change)):
             return {}, {}
         from editgate.languages.python.own_packages import for_both
 
@@ -228,17 +228,17 @@ def _locate(repo: Path, named: str) -> str | None:
 
 
 def _probe(path: str, cache: Cache) -> Python:
-    key = hashlib.sha256(ascii(("python", path, os.path.realpath(path))).encode()).hexdigest()
+    names = ("PATH", "HOME", "PYENV_VERSION")
+    env = {name: os.environ[name] for name in names if name in os.environ}
+    shim = Path(path).parent.name == "shims"
+    about = "python", path, os.path.realpath(path), shim and (env, _version_files(Path(path)))
+    key = hashlib.sha256(ascii(about).encode()).hexdigest()
     if known := cache.find(key):
         python = Python.from_probe(known["output"])
-        # A version manager's shim can lead elsewhere tomorrow.
-        if python.key == known["key"] and os.path.dirname(python.executable) == os.path.dirname(
-            path
-        ):
+        # Any other wrapper can lead elsewhere tomorrow.
+        direct = os.path.dirname(python.executable) == os.path.dirname(path)
+        if python.key == known["key"] and (direct or shim) and os.path.exists(python.executable):
             return python
-    env = {
-        name: os.environ[name] for name in ("PATH", "HOME", "PYENV_VERSION") if name in os.environ
-    }
     try:
         done = subprocess.run(
             [path, INSIDE / "probe.py"], env=env, capture_output=True, timeout=60, errors="replace"
@@ -250,3 +250,12 @@ def _probe(path: str, cache: Cache) -> Python:
         raise CheckError(f"{path} is older than Python 3.9, the oldest that editgate can check.")
     cache.put(key, {"output": done.stdout, "key": python.key})
     return python
+
+
+def _version_files(shim: Path) -> list[tuple[str, int]]:
+    """All that tells pyenv, asdf or mise where a shim leads. Asking the shim takes 100 ms."""
+    names = (".python-version", ".tool-versions", "mise.toml", ".mise.toml", "mise.local.toml")
+    files = [up / name for up in (Path.cwd(), *Path.cwd().parents, Path.home()) for name in names]
+    files += [shim.parents[1] / name for name in ("version", "versions", "installs/python")]
+    files.append(Path.home() / ".config/mise/config.toml")
+    return [(str(file), file.stat().st_mtime_ns) for file in files if os.path.exists(file)]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from editgate.change import File
+from editgate.change import File, FileChange
 from editgate.languages.packages import strings, table
 
 if TYPE_CHECKING:
@@ -47,6 +47,14 @@ def is_manifest(path: str) -> bool:
     """Whether a file says what the tests' environment should have."""
     named = re.search(LISTS, path) or posixpath.basename(path) in LOCKS
     return bool(named) and not re.search(_NOT_FOR_TESTS, path)
+
+
+def asks_for_other_packages(file: FileChange) -> bool:
+    """Most edits to a pyproject.toml do not, and its lock file takes long to read."""
+    if not is_manifest(file.path) or posixpath.basename(file.path) in LOCKS:
+        return is_manifest(file.path)
+    old, new = ({*_lines(file.path, f.text if f else "")} for f in (file.before, file.after))
+    return old != new
 
 
 def pinned(path: str, file: File | None) -> dict[str, list[str]]:

@@ -63,8 +63,22 @@ class Linter(Analyser, ABC):
 
     def unsilenced(self, context: CheckContext) -> Tree | None:
         files = _without_new_comments(context, self.silencer)
-        files |= {path: context.base.read(path) for path in self.changed_configs(context)}
+        files |= {path: _old_settings(context, path) for path in self.changed_configs(context)}
         return context.head.with_files(files) if files else None
+
+
+def _old_settings(context: CheckContext, path: str) -> File | None:
+    """A project that drops an old Python has silenced nothing by telling its tools so."""
+    old, new = context.base.read(path), context.head.read(path)
+    added = (line for file in context.change for line in file.added.values())
+    dropped = any(re.match(r"\s*(requires-python|python_requires)\b", line) for line in added)
+    if not (dropped and old and new):
+        return old
+    data = old.data
+    for key in (rb"python_version", rb"target-version", rb"requires-python"):
+        if now := re.search(line := rb"(?m)^%b *=.*" % key, new.data):
+            data = re.sub(line, now[0].replace(b"\\", rb"\\"), data)
+    return File(data)
 
 
 def _without_new_comments(

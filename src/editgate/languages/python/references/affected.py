@@ -50,7 +50,7 @@ class Affected:
             if (owner, name) not in new:
                 self.lost.add(name)
                 self.lost_members.update([name] if owner else ())
-            elif shape != new[owner, name]:
+            elif not _serves_old_callers(shape, new[owner, name]):
                 self.reshaped.add(owner if name in ("__init__", "__new__") else name)
                 if owner and not name.startswith("__"):
                     self.reshaped_methods[name] = file.path
@@ -76,15 +76,45 @@ def _may_refer(file: FileChange) -> bool:
     return Counter(old) != Counter(new)
 
 
-def _definitions(scope: ast.AST, owner: str) -> dict[tuple[str, str], str]:
+@dataclass
+class _Signature:
+    kind: object  # whether it is a coroutine function, and its decorators
+    positional: list[str]
+    by_name: set[str]
+    required: set[str]
+    open_ended: set[str]
+
+    @classmethod
+    def of(cls, node: py.Function) -> "_Signature":
+        a = node.args
+        positional = [one.arg for one in (*a.posonlyargs, *a.args)]
+        required = {*positional[: len(positional) - len(a.defaults)]}
+        required |= {k.arg for k, d in zip(a.kwonlyargs, a.kw_defaults, strict=True) if not d}
+        kind = type(node), [*map(py.last_name, node.decorator_list)]
+        stars = {mark for mark, there in (("*", a.vararg), ("**", a.kwarg)) if there}
+        return cls(kind, positional, {k.arg for k in (*a.args, *a.kwonlyargs)}, required, stars)
+
+
+def _serves_old_callers(old: object, new: object) -> bool:
+    """A new optional parameter strands nobody, and a common name has very many callers to ask."""
+    if not (isinstance(old, _Signature) and isinstance(new, _Signature)):
+        return old == new
+    # A new one after the others would take what went to `*args`, perhaps twice over.
+    kept = new.positional if "*" in old.open_ended else new.positional[: len(old.positional)]
+    return (
+        (old.kind, old.positional) == (new.kind, kept)
+        and old.by_name <= new.by_name
+        and old.open_ended <= new.open_ended
+        and old.required >= new.required
+    )
+
+
+def _definitions(scope: ast.AST, owner: str) -> dict[tuple[str, str], object]:
     """By class and name, each with all that its callers depend on."""
-    found: dict[tuple[str, str], str] = {}
+    found: dict[tuple[str, str], object] = {}
     for node in ast.iter_child_nodes(scope):
         if isinstance(node, py.Function):
-            a, marks = node.args, [*map(py.last_name, node.decorator_list)]
-            optional = len(a.defaults), [default is None for default in a.kw_defaults]
-            shape = type(node), py.parameters(node), len(a.args), optional, marks
-            found[owner, node.name] = repr(shape)
+            found[owner, node.name] = _Signature.of(node)
             stored = (n for n in ast.walk(node) if isinstance(getattr(n, "ctx", 0), ast.Store))
             for target in stored if owner else ():
                 if isinstance(target, ast.Attribute) and py.last_name(target.value) == "self":

@@ -45,6 +45,7 @@ class LookUp:
     def __init__(self, request: dict[str, Any]) -> None:
         self._root, self._scripts = os.path.realpath(request["root"]), request["scripts"]
         self._django = request["django"]
+        self._failed: dict[str, BaseException] = {}  # importing these again would take as long
         sys.path[:0] = [os.path.join(self._root, folder) for folder in request["roots"]]
         sys.path += [os.path.join(self._root, folder) for folder in request["beside"]]
 
@@ -260,6 +261,8 @@ class LookUp:
     def _import(self, name: str) -> ModuleType:
         if name in self._scripts:
             raise Unloadable
+        if name in self._failed:
+            raise Unloadable from self._failed[name]
         signal.alarm(_IMPORT_SECONDS)
         try:
             if settings := self._django:
@@ -268,6 +271,7 @@ class LookUp:
                     importlib.import_module("django").setup()
             return importlib.import_module(name)
         except BaseException as error:
+            self._failed[name] = error
             raise Unloadable from error
         finally:
             signal.alarm(0)

@@ -7,7 +7,7 @@ import gc
 import inspect
 import sys
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -62,6 +62,11 @@ def is_open(kind: type) -> bool:
 
 def holders(name: str) -> list[Any]:
     """Every imported class and module that has a member of this name."""
+    return _holders(name, len(sys.modules))
+
+
+@cache
+def _holders(name: str, _imported: int) -> list[Any]:
     modules = (one for one in list(sys.modules.values()) if type(one) is ModuleType)
     return [one for one in (*family(object), *modules) if name in vars(one)]
 
