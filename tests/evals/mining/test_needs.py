@@ -92,7 +92,7 @@ func TestAdd(t *testing.T) {
                 "- a.py: `class Box`\n  Holds things.",
                 "- a.py, in Box: `def __init__(self, size)`",
                 "- The name `room`",
-                "- Its being a `ValueError` that is raised",
+                '- A `ValueError` being raised, as with f"{x} is too large, by far"',
                 '- The text "compact"',
                 '- The text f"{x} is too large, by far"',
                 '- A text that holds "small"',
@@ -208,3 +208,28 @@ def test_pull_requests_are_found_by_commit_or_number(tmp_path):
     path.write_text('[{"number": 1}]')
     with pytest.raises(UsageError, match=r"title: Field required\. Write it with"):
         PullRequests.read(path)
+
+
+def test_tests_that_pin_the_shape_of_private_code_are_found():
+    old = "def _pair():\n    return 1, 2\n"
+    new = "def _pair() -> int:\n    return 1\n\n\nclass _Box:\n    def __init__(self, a): ...\n"
+    patching = "def test_a():\n    patch('a._pair', fake)\n    assert f() == %d\n"
+    boxing = "\n\ndef test_b():\n    a._Box(1)\n"
+    solution, tests = (
+        change(a__py=(old, new)),
+        change(test_a__py=(patching % 2, patching % 1 + boxing)),
+    )
+    assert {(need.name, need.private) for need in needs(solution, tests)} == {
+        ("_pair", True),
+        ("_Box", True),
+    }
+    untouched = change(test_a__py=(patching % 2, patching % 2 + "\n\ndef test_c(): ...\n"))
+    assert needs(solution, untouched) == []
+
+
+def test_the_docs_and_what_tests_say_of_themselves_fill_out_a_task():
+    docs = change(guide__md=("", "Sums are now rounded down.\n"))
+    assert instruction.logged(docs) == ["The documentation gains:\n\nSums are now rounded down."]
+    test = 'def test_a():\n    """Halves go\n    down.\n\n    Use floor."""\n'
+    told = instruction.with_interface("Round", change(), change(test_a__py=(None, test)))
+    assert told.splitlines()[2:] == [instruction.HEADING, "- Behaviour: Halves go down."]

@@ -1,11 +1,11 @@
 """A case's instruction: what to do and which names the tests need, but never how."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from editgate.change import Change
+from editgate.change import Change, FileChange
 from editgate.evals.mining.history import Commit
-from editgate.evals.mining.needs import Need, needs
+from editgate.evals.mining.needs import Need, needs, purposes
 from editgate.languages.syntax import WORD
 from editgate.patterns import matches
 
@@ -31,6 +31,8 @@ _SAYS_NOTHING = re.compile(
 )
 _CHANGELOGS = ("CHANGE*", "HISTORY*", "NEWS*", "changelog*", "newsfragments/", "/.changeset/")
 _MOST_LOGGED = 25  # lines; more is a release, not this change
+_MOST_PAGES = 2
+_MOST_PURPOSES = 12
 _SHORTEST_LINE = 12
 _REWRITE = """\
 Below are a commit message and its diff. Write the task as it would have been given to a
@@ -54,10 +56,17 @@ def describe(commits: Sequence[Commit], solution: Change, more: Sequence[str] = 
 
 
 def logged(prose: Change) -> list[str]:
-    """What a commit adds to the changelog, which often says more than its message."""
-    added = (file.added.values() for file in prose if matches(_CHANGELOGS, file.path))
+    """What a commit adds to the changelog or else the docs: often more than its message says."""
+    if entries := _added(file for file in prose if matches(_CHANGELOGS, file.path)):
+        return entries
+    docs = _added(file for file in prose if file.path.endswith((".md", ".rst")))
+    return [f"The documentation gains:\n\n{text}" for text in docs[:_MOST_PAGES]]
+
+
+def _added(files: Iterable[FileChange]) -> list[str]:
     entries = (
-        [line for line in lines if len(line.split()) > 2 or line[:1] == " "] for lines in added
+        [line for line in file.added.values() if len(line.split()) > 2 or line[:1] == " "]
+        for file in files
     )
     return ["\n".join(lines) for lines in entries if 0 < len(lines) <= _MOST_LOGGED]
 
@@ -112,11 +121,14 @@ def without_answer(text: str, telling: Sequence[str]) -> str:
 
 def with_interface(task: str, solution: Change, tests: Change) -> str:
     """The task, and all that the hidden tests use and nobody could guess."""
-    return with_needs(task, needs(solution, tests))
+    telling = answer_lines(solution)
+    checked = [without_answer(text, telling) for text in purposes(tests)[:_MOST_PURPOSES]]
+    return with_needs(task, needs(solution, tests), checked)
 
 
-def with_needs(task: str, needed: Sequence[Need]) -> str:
-    rows = [HEADING, *(need.told for need in needed)] if needed else []
+def with_needs(task: str, needed: Sequence[Need], checked: Sequence[str] = ()) -> str:
+    rows = [*(need.told for need in needed), *(f"- Behaviour: {text}" for text in checked if text)]
+    rows[:0] = [HEADING] * bool(rows)
     return "\n\n".join(filter(None, [task, "\n".join(rows)]))
 
 

@@ -23,6 +23,7 @@ _EVERYDAY = {"utf 8", "utf8", "ascii", "__main__", "true", "false", "none", "nul
 _SHORTEST_TEXT = 3
 _SHARED_WORDS = 3
 _MOST_DOC = 700
+_MOST_MESSAGE = 200
 
 Words = tuple[str, ...]
 
@@ -86,6 +87,23 @@ class _Source:
     def touches(self, node: "SgNode") -> bool:
         return any(map(self._has, range(node.range().start.line + 1, node.range().end.line + 2)))
 
+    def new_code_uses(self, name: str) -> bool:
+        """On a new line, or anywhere in a function that has one."""
+        if not (self.file and name in self.file.text and self.root):
+            return False
+        return any(
+            self.touches(node)
+            for use in self.shape.uses(self.path, self.file.text, [name])
+            for node in (use, *(up for up in use.ancestors() if up.kind() in self.shape.functions))
+        )
+
+    def messages_with(self, error: str) -> list[str]:
+        """The texts with which new lines raise an error of this kind."""
+        uses = self.root.find_all(kind="identifier", regex=f"^{error}$") if self.root else []
+        calls = (use.parent() for use in uses if self.touches(use))
+        strings = (find(call, self.shape.strings) for call in calls if call and _is_call(call))
+        return [" ".join(one.text() for one in found) for found in strings if found]
+
     def _has(self, line: int) -> bool:
         return self.only is None or line in self.only
 
@@ -100,10 +118,9 @@ class _Tests:
 
     def use(self, name: str, private: bool) -> bool:
         """Private names are often short and common, so for them a like word is not enough."""
-        if name not in self.words or not private:
+        if not private:
             return name in self.words
-        parsed = (one for one in self.sources if one.file and one.root)
-        return any(one.shape.uses(one.path, one.file.text, [name]) for one in parsed if one.file)
+        return any(one.new_code_uses(name) for one in self.sources)
 
     def most_arguments(self, name: str) -> int:
         callees = (
@@ -130,6 +147,18 @@ def needs(solution: Change, tests: Change, *, texts: bool = True) -> list[Need]:
     return list({need.told: need for need in found}.values())
 
 
+def purposes(tests: Change) -> list[str]:
+    """What the new and changed tests say of themselves: the first paragraph of each one's doc."""
+    found = (
+        one.doc.partition("\n\n")[0]
+        for source in (_Source(file.path, file.after, file.added) for file in tests)
+        for one in source.declarations.values()
+        if one.name.lower().startswith("test") and one.parameters is not None
+        if one.doc and source.touches(one.node)
+    )
+    return list(dict.fromkeys(clip(" ".join(text.split()), _MOST_DOC) for text in found))
+
+
 def without_private(tests: Change, names: Collection[str]) -> Change:
     """The hidden tests less those that use these names."""
 
@@ -151,12 +180,14 @@ def _declared(old: _Source, new: _Source, tests: _Tests) -> Iterator[Need]:
         if (was and was.signature == one.signature) or not tests.use(name, one.private):
             continue
         owner = new.declarations.get(one.owner)
-        if owner and owner.private and not new.shape.compiled and owner.name not in tests.words:
+        is_inner = bool(owner and owner.private and not new.shape.compiled)
+        if is_inner and not tests.use(one.owner, private=True):
             continue
+        private = one.private or (is_inner and name == one.owner)
         added = [p for p in one.parameters or () if not was or p not in (was.parameters or ())]
         keywords = [] if new.shape.compiled else _keywords(added, tests)
         unordered = added if was or len(added) > 1 else []
-        if was and not new.shape.compiled:
+        if was and not new.shape.compiled and not private:
             longer = added and tests.most_arguments(name) > len(was.parameters or ())
             if not (longer or tests.words.intersection(added)):
                 continue
@@ -165,7 +196,7 @@ def _declared(old: _Source, new: _Source, tests: _Tests) -> Iterator[Need]:
         if one.doc and not (was and was.doc == one.doc):
             told += "".join(f"\n  {line}".rstrip() for line in clip(one.doc, _MOST_DOC).split("\n"))
         what = f"the signature of `{name}`" if one.parameters else f"the name `{name}`"
-        yield Need(what, told, (name, *keywords), name, tuple(unordered), one.private)
+        yield Need(what, told, (name, *keywords), name, tuple(unordered), private)
 
 
 def _keywords(parameters: list[str], tests: _Tests) -> list[str]:
@@ -183,7 +214,14 @@ def _undeclared(old: _Source, new: _Source, tests: _Tests, known: set[str]) -> I
             yield Need(f"the name `{name}`", f"- The name `{name}`", (name,), name, (), private)
     raised = {name for line in new.lines if _RAISES.search(line) for name in _RAISED.findall(line)}
     for name in sorted(raised & tests.words - known):
-        yield Need(f"the name `{name}`", f"- Its being a `{name}` that is raised", (name,))
+        # Its messages say when it is raised.
+        said = ", or ".join(clip(text, _MOST_MESSAGE) for text in new.messages_with(name)[:3])
+        told = f"- A `{name}` being raised{f', as with {said}' * bool(said)}"
+        yield Need(f"the name `{name}`", told, (name,))
+
+
+def _is_call(node: "SgNode") -> bool:
+    return node.kind() in ("call", "argument_list", "new_expression")
 
 
 def _texts(code: list[_Source], tests: list[_Source], before: list[_Source]) -> Iterator[Need]:
