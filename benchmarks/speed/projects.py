@@ -1,5 +1,6 @@
-"""Source distributions, set up as a team would have them, and the peers' runs on them."""
+"""Projects, set up as a team would have them, and the peers' runs on them."""
 
+import json
 import os
 import re
 import shutil
@@ -8,7 +9,8 @@ import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,19 +22,36 @@ PROJECTS = {
     "more-itertools==11.2.1": [],
 }
 ENV = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-_IGNORED = ".venv\n__pycache__\n.pytest_cache\n.ruff_cache\n.testmondata*\n*.egg-info\n"
+_IGNORED = (
+    ".venv\n__pycache__\n.pytest_cache\n.ruff_cache\n.testmondata*\n*.egg-info\nnode_modules\n"
+)
+_START = "benchmark-start"
+_TRACER = Path(__file__).with_name("lines_run.py")
+PIP = (sys.executable, "-m", "pip")
 
 
-def run(*argv: object, cwd: Path | None = None) -> None:
-    subprocess.run([str(a) for a in argv], cwd=cwd, env=ENV, check=True, capture_output=True)
+def run(*argv: object, cwd: Path | None = None) -> str:
+    words = [str(word) for word in argv]
+    return subprocess.run(words, cwd=cwd, env=ENV, check=True, capture_output=True).stdout.decode()
 
 
-def commit_all(repo: Path) -> None:
-    if not (repo / ".git").exists():
-        run("git", "init", "-q", cwd=repo)
+def _commit_all(repo: Path) -> None:
+    run("git", "init", "-q", cwd=repo)
+    (repo / ".git/info/exclude").write_text(_IGNORED)
     run("git", "add", "-A", cwd=repo)
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid"]
     run("git", *identity, "commit", "-qm", "Base", cwd=repo)
+
+
+@contextmanager
+def new_repo(repo: Path, files: Mapping[str, str]) -> Iterator[Path]:
+    shutil.rmtree(repo, ignore_errors=True)
+    for path, text in files.items():
+        (repo / path).parent.mkdir(parents=True, exist_ok=True)
+        (repo / path).write_text(text)
+    _commit_all(repo)
+    yield repo
+    shutil.rmtree(repo)
 
 
 @dataclass
@@ -41,31 +60,39 @@ class Project:
     repo: Path
 
     @classmethod
-    def set_up(cls, source: str, work: Path) -> "Project":
-        """`source` is a source distribution's file, or a requirement to download."""
-        name = re.split(r"==|-\d", Path(source).name)[0].replace("_", "-").lower()
+    def set_up(cls, source: str, work: Path, needs: Sequence[str]) -> "Project":
+        """`source` is a git repository, a source distribution, or a requirement to download."""
+        name = re.split(r"==|-\d", Path(source).resolve().name)[0].replace("_", "-").lower()
         project = cls(name, work / name / "repo")
         if project.python.exists():
-            run("git", "reset", "-q", "--hard", cwd=project.repo)
-            run("git", "clean", "-qfd", cwd=project.repo)
+            project.reset()
             return project
-        folder = project.repo.parent
-        shutil.rmtree(folder, ignore_errors=True)
-        pip = [sys.executable, "-m", "pip"]
+        shutil.rmtree(project.repo.parent, ignore_errors=True)
+        if os.path.isdir(source):
+            run("git", "clone", "-q", source, project.repo)
+            (project.repo / ".git/info/exclude").write_text(_IGNORED)
+        else:
+            project._unpack(source)
+        run("git", "tag", "-f", _START, cwd=project.repo)
+        run(sys.executable, "-m", "venv", "--without-pip", project.repo / ".venv")
+        extras = next((more for key, more in PROJECTS.items() if key.startswith(f"{name}=")), [])
+        tools = ["pytest", "ruff", "pytest-testmon", "coverage", *extras, *needs]
+        run(*PIP, "--python", project.python, "install", *tools, "--editable", project.repo)
+        return project
+
+    def _unpack(self, source: str) -> None:
+        folder = self.repo.parent
         if not os.path.exists(source):
-            run(*pip, "download", "--no-deps", "--no-binary", name, "--dest", folder, source)
+            run(*PIP, "download", "--no-deps", "--no-binary", self.name, "--dest", folder, source)
             source = str(next(folder.glob("*.tar.gz")))
         with tarfile.open(source) as archive:
             archive.extractall(folder / "unpacked", filter="data")
-        next((folder / "unpacked").iterdir()).rename(project.repo)
-        with (project.repo / ".gitignore").open("a") as ignore:
-            ignore.write("\n" + _IGNORED)
-        commit_all(project.repo)
-        run(sys.executable, "-m", "venv", "--without-pip", project.repo / ".venv")
-        extras = next((more for key, more in PROJECTS.items() if key.startswith(f"{name}=")), [])
-        tools = ["pytest", "ruff", "pytest-testmon", *extras]
-        run(*pip, "--python", project.python, "install", *tools, "--editable", project.repo)
-        return project
+        next((folder / "unpacked").iterdir()).rename(self.repo)
+        _commit_all(self.repo)
+
+    def reset(self) -> None:
+        run("git", "checkout", "-qf", "--detach", _START, cwd=self.repo)
+        run("git", "clean", "-qfd", cwd=self.repo)
 
     @property
     def python(self) -> Path:
@@ -73,8 +100,11 @@ class Project:
 
     @property
     def package(self) -> Path:
-        name = self.name.replace("-", "_")
-        return next(p for p in (self.repo / "src" / name, self.repo / name) if p.is_dir())
+        found = [*self.repo.glob("src/*/__init__.py"), *sorted(self.repo.glob("*/__init__.py"))]
+        return next(file.parent for file in found if "test" not in file.parent.name)
+
+
+Contents = Mapping[str, str | bytes | None]
 
 
 class Peer:
@@ -96,13 +126,14 @@ class Peer:
         self._options += [f"--deselect={test}" for test in failing]
         start = time.perf_counter()
         self.works = self._call("-m", "pytest", "-q", "-x", *self._options)[0] == 0
-        self.limit = 4 * (time.perf_counter() - start) + 20
+        self.seconds = time.perf_counter() - start
+        self.limit = 4 * self.seconds + 20
         self._data = {p: p.read_bytes() for p in self._folder.glob(".testmondata*")}
 
-    def judge(self, files: Mapping[str, str], *, keep: bool = False) -> tuple[bool, float]:
+    def judge(self, files: Contents, *, keep: bool = False) -> tuple[bool, float]:
         """Whether the files pass, and the seconds that it took to tell."""
-        sources = [path for path in files if path.endswith(".py")]
-        old = {p: (self._folder / p).read_text() for p in files if (self._folder / p).exists()}
+        sources = [path for path in files if path.endswith(".py") and files[path] is not None]
+        old = {p: (self._folder / p).read_bytes() for p in files if (self._folder / p).exists()}
         debt = self._lint([path for path in sources if path in old])
         self.write(files)
         start = time.perf_counter()
@@ -111,20 +142,34 @@ class Peer:
         passed = passed and self._call("-m", "pytest", "-q", "-x", *self._options)[0] in (0, 5)
         seconds = time.perf_counter() - start
         if not keep:
-            for path in files.keys() - old.keys():
-                (self._folder / path).unlink()
-            self.write(old)
+            self.write(dict.fromkeys(files) | old)
             for stale in self._folder.glob(".testmondata*"):
                 stale.unlink()
             for data, content in self._data.items():
                 data.write_bytes(content)
         return passed, seconds
 
-    def write(self, files: Mapping[str, str]) -> None:
-        for path, text in files.items():
-            (self._folder / path).write_text(text)
-            self._clock += 2  # or bytecode could be taken for that of another edit
-            os.utime(self._folder / path, (self._clock, self._clock))
+    def only_those_that_run(self, lines: Mapping[str, set[int]]) -> tuple[float, float]:
+        """The seconds of pytest on just the tests that run these lines, and of those tests."""
+        found = self._folder.with_name("lines.json")
+        found.write_text(json.dumps({path: sorted(numbers) for path, numbers in lines.items()}))
+        self._call(str(_TRACER), str(found), "-q", *self._options)
+        tests, start = json.loads(found.read_text()), time.perf_counter()
+        report = found.with_suffix(".xml")
+        # With no test to run, pytest still has to start.
+        self._call("-m", "pytest", "-q", f"--junitxml={report}", *(tests or [_TRACER]))
+        seconds = time.perf_counter() - start
+        own = re.findall(r'<testcase [^>]*time="([\d.]+)"', report.read_text())
+        return seconds, sum(map(float, own))
+
+    def write(self, files: Contents) -> None:
+        for path, content in files.items():
+            (file := self._folder / path).unlink(missing_ok=True)
+            if content is not None:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(content.encode() if isinstance(content, str) else content)
+                self._clock += 2  # or bytecode could be taken for that of another edit
+                os.utime(file, (self._clock, self._clock))
 
     def _lint(self, paths: list[str]) -> int:
         if not paths:

@@ -12,7 +12,7 @@ from editgate.checks.ids import stray_id
 from editgate.checks.reports import read_report
 from editgate.checks.results import Results, TestResult
 from editgate.errors import CheckError
-from editgate.languages.python.coverage import VARIABLE, Probes, take_log, upset_by_probes
+from editgate.languages.python.coverage import UNPROBED, VARIABLE, Probes, take_log, upset_by_probes
 from editgate.languages.python.discovery import PYTEST_FILE, unittest_files
 from editgate.languages.python.events import Events, PytestRun
 from editgate.languages.python.interpreter import INSIDE, interpreter
@@ -39,7 +39,8 @@ def run_cold(
     events, done = run_pytest(context, spec, tree, probes, **request)
     results = events.results(done)
     if probes and upset_by_probes(results):
-        return run_cold(context, spec, tree, **request)
+        plain = run_cold(context, spec, tree, **request)
+        return replace(plain, events=replace(plain.events, probed=[UNPROBED]))
     if request.get("only") is None and not (results.problem or events.stopped):
         results = replace(results, tests=results.tests | _ending(spec.title, results, done))
     return PytestRun(results, events)

@@ -19,6 +19,7 @@ from editgate.languages.python.inside.editgate_runner import probes
 from editgate.workspace import disk
 
 VARIABLE = probes.VARIABLE
+UNPROBED = b"\n"  # the log of a run whose probes never started
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Events:
     skipped_files: dict[str, TestResult] = field(default_factory=dict)
     running: str | None = None
     marks: dict[str, list[str]] = field(default_factory=dict)  # what each test touched
+    left: dict[str, list[str]] = field(default_factory=dict)  # the state that each test left
     beside_others: bool = False  # other runs, which end when this one stops
     probed: list[bytes] = field(default_factory=list)  # the logs of its probes
     other: dict[str, Any] = field(default_factory=dict)  # the last value of each other event
@@ -58,6 +59,8 @@ class Events:
             self.skipped_files[event["skipped_file"]] = _result(event | {"status": "skipped"})
         elif "marks" in event:
             self.marks[event["of"]] = event["marks"]
+        elif "left" in event:
+            self.left[event["of"]] = event["left"]
         else:
             self.other.update(event)
 

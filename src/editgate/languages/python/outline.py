@@ -157,7 +157,8 @@ class Outline:
     @property
     def only_defines(self) -> bool:
         """Whether importing it does no more than bind its names."""
-        return not any(s.kind == "act" or s.registrars for s in self.statements if not s.scope)
+        top = (s for s in self.statements if not s.scope and type(s.node) is not ast.ImportFrom)
+        return not any(s.kind == "act" or s.registrars for s in top)
 
     def lines_with(self, word: str) -> list[int]:
         whole = re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")

@@ -121,9 +121,7 @@ class Pytest(Suite):
             runner = stack.enter_context(warm.forks(context, head)).runner if warm else None
         try:
             if not runner:
-                runner = stack.enter_context(
-                    closing(Runner(context.resources, self.spec, record=False))
-                )
+                runner = stack.enter_context(closing(Runner(context.resources, self.spec)))
                 runner.start(head, interpreter(context).executable, limits)
             runner.home = head
             runner.collect(head, limits)

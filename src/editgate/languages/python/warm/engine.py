@@ -32,7 +32,7 @@ class MappedRunner:
 
     def __init__(self, spec: CheckSpec, context: CheckContext) -> None:
         self.spec, self.resources = spec, context.resources
-        self.runner = Runner(self.resources, spec, record=False)
+        self.runner = Runner(self.resources, spec)
         self._lock = RLock()  # held while a check uses the runner
         self.updater = MapUpdater(context, spec, self.runner, self._lock)
         self._spares: list[Runner] = []
@@ -62,7 +62,7 @@ class MappedRunner:
         try:
             spare = self._spares.pop()
         except IndexError:
-            spare = Runner(self.resources, self.spec, record=False)
+            spare = Runner(self.resources, self.spec)
         try:
             if spare.why_not(testmap.tree):
                 limits = Limits(context.limit, context.cancel)

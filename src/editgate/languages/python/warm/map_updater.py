@@ -19,12 +19,13 @@ from editgate.languages.python.outline import outline
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.recording import Recording, differing
 from editgate.languages.python.warm.runner import Limits, Runner
-from editgate.languages.python.warm.testmap import TestMap
+from editgate.languages.python.warm.testmap import Footprint, TestMap
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree, disk
 from editgate.workspace.objects import MissingObject
 
 _KEPT_GUESSES = 8
+_STEPS, _LEAST_STEP = 10, 50  # in which checks gain from a map that is being made
 _FORMAT = 2  # a map that lacks some kind of mark would leave tests out
 
 
@@ -35,7 +36,7 @@ class MapUpdater:
         """`for_checks` is the runner that checks use, while they hold `in_use`."""
         self._resources, self._spec, self._python = context.resources, spec, interpreter(context)
         self._for_checks, self._in_use = for_checks, in_use
-        self._runner = Runner(self._resources, spec, record=True)
+        self._runner = Runner(self._resources, spec)
         self._changed = Condition()
         self._wanted: Tree | None = None
         self._latest: tuple[str, str] | None = None
@@ -161,7 +162,8 @@ class MapUpdater:
         if self._runner.why_not(tree) or not preload:
             self._runner.start(tree, self._python.executable, limits)
             if preload:
-                self._runner.preload(self._runner.collect(tree, limits).facts["imported"], limits)
+                first = self._runner.collect(tree, limits)
+                self._runner.preload(first.facts["imported"], limits)
         environment = self._resources.environment
         with Recording(
             self._runner, tree, limits, environment, self._python.compiled, self.progress
@@ -191,15 +193,23 @@ class MapUpdater:
         testmap = self.map
         assert testmap
         recording.limits = replace(recording.limits, cancel=self._superseded)
-        done = {}
+        rough = {test: testmap.tests[test] for test in testmap.rough}
+        done: dict[str, Footprint] = {}
+
+        def so_far() -> TestMap:
+            left = testmap.rough.difference(done)
+            return replace(testmap, tests=testmap.tests | done, rough=left).prepare()
+
         try:
-            for test, footprint in recording.footprints(results, testmap.rough):
+            for test, footprint in recording.footprints(results, rough):
                 done[test] = footprint
+                self.progress(f"mapping the tests: {len(done)} of {len(rough)}")
+                if len(done) % max(len(rough) // _STEPS, _LEAST_STEP) == 0:
+                    self.map = so_far()
                 with self._in_use:  # wait while a check is running tests
                     pass
         finally:
-            rough = testmap.rough.difference(done)
-            self.map = replace(testmap, tests=testmap.tests | done, rough=rough).prepare()
+            self.map = so_far()
             self._resources.history.passed(self.map.independent.intersection(done))
         return self.map
 

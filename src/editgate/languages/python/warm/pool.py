@@ -49,7 +49,7 @@ class Pool:
         try:
             runner = self._idle.pop()
         except IndexError:
-            runner = Runner(context.resources, self._spec, record=False)
+            runner = Runner(context.resources, self._spec)
         try:
             if runner.why_not(tree):
                 self._start(runner, context, tree, limits)

@@ -1,4 +1,4 @@
-"""Recording the map: each test in a fork of its own, so that no cache hides what it needs."""
+"""Recording the map: each test from a fresh start, so that no cache hides what it needs."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -18,6 +18,8 @@ from editgate.workspace.watch import Watcher
 
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*$")
 _MOST_FRAGILE = 0.2
+_MOST_IN_A_FORK = 50
+_MADE_ONCE = ("import:", "word:")  # Python remembers imports, and annotations that were text
 _CACHEABLE = ("fn:", "top:", "file:", "load:", "import:", "name", "member", "word:", "reads:")
 
 
@@ -42,7 +44,7 @@ class Recording:
             self._opens = Watcher.start(folder, lambda _: False, opens=True)
         try:
             self._opened()
-            self.collector = self.runner.collect(self.tree, self.limits)
+            self.collector = self.runner.collect(self.tree, self.limits, record=True)
             self._at_import = self._marks(self.collector.facts["marks"], self._opened())
             self.state = self.runner.state(self.collector, self.limits)
         except BaseException:
@@ -130,12 +132,36 @@ class Recording:
         )
 
     def footprints(
-        self, expected: Results, tests: frozenset[str]
+        self, expected: Results, rough: dict[str, Footprint]
     ) -> Iterator[tuple[str, Footprint]]:
-        numbers = [number for number, test in enumerate(self.tests) if test in tests]
-        for done, number in enumerate(numbers, 1):
-            self.progress(f"mapping the tests: {done} of {len(numbers)}")
-            yield self.tests[number], self._footprint(number, expected)
+        left = {test: number for number, test in enumerate(self.tests) if test in rough}
+        # Files and processes are watched from outside, where it cannot be told whose they are.
+        outside = {mark for one in rough.values() for mark in one.marks if mark.startswith("file:")}
+        outside = {mark for mark in outside if self.tree.read(mark[5:])} | {"spawn", BLIND}
+        plain = [test for test in left if outside.isdisjoint(rough[test].marks)]
+        for test, footprint in self._shared(plain, expected):
+            del left[test]
+            yield test, footprint
+        for test, number in left.items():
+            yield test, self._footprint(number, expected)
+
+    def _shared(self, tests: list[str], expected: Results) -> Iterator[tuple[str, Footprint]]:
+        """Last test first: whatever an unseen cache hides then shows in the run in order."""
+        while group := tests[::-1][:_MOST_IN_A_FORK]:
+            job = {"only": group, "reordered": True, "record": True, "state": True, "apart": True}
+            run = self._recorded(job)
+            del tests[-(len(run.events.left) or 1) :]
+            seen_outside = self._marks((), self._opened_by_run)
+            if run.results.problem or seen_outside or self.runner.working_copy.disturbed():
+                continue
+            once: set[str] = set()
+            for test in filter(run.events.left.__contains__, group):
+                marks = self._marks(run.events.marks[test], set())
+                once.update(mark for mark in marks if mark.startswith(_MADE_ONCE))
+                got, wanted = run.results.tests.get(test), expected.tests.get(test)
+                if got and wanted and got.status == wanted.status and "spawn" not in marks:
+                    state = tuple(run.events.left[test])
+                    yield test, Footprint(got.status, wanted.seconds, marks | once, (), state)
 
     def with_order(self, testmap: TestMap, run: PytestRun, fragile: frozenset[str]) -> TestMap:
         """Add what tests do only when others have run before them."""

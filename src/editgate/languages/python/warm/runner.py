@@ -74,10 +74,9 @@ def _imports(file: File | None) -> set[str]:
 
 
 class Runner:
-    def __init__(self, resources: Resources, spec: CheckSpec, *, record: bool) -> None:
+    def __init__(self, resources: Resources, spec: CheckSpec) -> None:
         self._resources = resources
         self.spec = spec
-        self._record = record
         self._numbers = itertools.count()
         self._thread: Thread | None = None
         self.ending = ""  # why a run since this was last cleared could fail after its last test
@@ -169,7 +168,9 @@ class Runner:
             if name := next(lingering, None):
                 raise Unavailable(f"{name} may no longer be imported")
 
-    def collect(self, tree: Tree, limits: Limits, probes: Probes | None = None) -> Collector:
+    def collect(
+        self, tree: Tree, limits: Limits, probes: Probes | None = None, *, record: bool = False
+    ) -> Collector:
         """The collector for exactly this tree, with these probes if any are given."""
         for collector in self.collectors:
             if probes in (None, collector.probes) and not collector.tree.differences(tree):
@@ -183,7 +184,7 @@ class Runner:
         pipe, report = Pipe(self.working_copy.view.scratch / name), f"{name}.jsonl"
         self.collectors.append(collector := Collector(tree, 0, pipe, probes))
         try:
-            request: dict[str, Any] = {"name": self._inside(name), "record": self._record}
+            request: dict[str, Any] = {"name": self._inside(name), "record": record}
             request |= self._probing(probes, report)
             collector.pid = self._ask(self._pipe, request, Limits(_PROMPTLY))["pid"]
             pipe.connected()

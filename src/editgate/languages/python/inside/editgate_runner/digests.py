@@ -17,6 +17,7 @@ from . import state
 def digests(root: str) -> dict[str, str]:
     """One for each name in the project's modules and classes, and for the process's own state."""
     found = {f":{name}": f"value {state.digest(one)}" for name, one in state.ambient().items()}
+    found |= {f":sys.modules.{name}": "value stand-in" for name in state.stand_ins()}
     for title, value in state.roots(state.project_modules(root)):
         if state.is_class_at(title, value):
             found[title] = f"class {_names([type(value), *value.__mro__])}"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import functools
+import inspect
 import sys
 from collections.abc import Callable
 from types import CodeType, ModuleType
@@ -19,9 +20,10 @@ _INSPECTS = {
     "fixtures": {"getfixturevalue"},
 }
 _ANCESTRY = {"__mro__", "mro", "__bases__", "getmro", "_static_getmro"}
-_ONLY_COPY = ("/contextlib.py", "/functools.py")  # a docstring, to a wrapper
+_ONLY_COPY = ("/contextlib.py", "/functools.py", "/copyreg.py")  # a docstring, or slots
 
 
+@functools.cache
 def is_runner(file: str) -> bool:
     """pytest's own looks at tests show in their set-ups."""
     return "/_pytest/" in file or "/pluggy/" in file or "/editgate_runner/" in file
@@ -31,18 +33,16 @@ class Lookups:
     def __init__(self, root: str, note: Callable[[str], None]) -> None:
         self._root, self._note = root, note
         self._testing = False
-        self._by_code: dict[int, tuple[CodeType, list[str]]] = {}
         for name in ("getattr", "hasattr", "dir", "vars"):
             setattr(builtins, name, self._noting(getattr(builtins, name)))
+        for name in {"_signature_from_callable", "get_annotations"} & vars(inspect).keys():
+            setattr(inspect, name, self._noting_signatures(getattr(inspect, name)))
 
     def by(self, code: CodeType) -> list[str]:
         """The marks for having run this code."""
-        if id(code) not in self._by_code:
-            self._by_code[id(code)] = code, self._marks(code)
-        return self._by_code[id(code)][1]
-
-    def _marks(self, code: CodeType) -> list[str]:
         file = code.co_filename
+        if file == inspect.__file__ and code.co_name.startswith(("_signature_", "get_annotations")):
+            return []  # it depends on who asks
         if is_runner(file) or file.startswith(IMPORTERS) or file.endswith(_ONLY_COPY):
             return []
         words = {*code.co_names, *(one for one in code.co_consts if type(one) is str)}
@@ -55,6 +55,18 @@ class Lookups:
         made_at_run_time = file.startswith("<") and not file.startswith("<frozen")
         spelt = code.co_names if made_at_run_time and self._testing else ()
         return [*(f"reads:{kind}" for kind in kinds), *(f"word:{name}" for name in spelt)]
+
+    def _noting_signatures(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(real)
+        def noting(*args: Any, **keywords: Any) -> Any:
+            caller = sys._getframe(1)
+            while caller.f_back and caller.f_code.co_filename == inspect.__file__:
+                caller = caller.f_back
+            if not is_runner(caller.f_code.co_filename):
+                self._note("reads:signatures")
+            return real(*args, **keywords)
+
+        return noting
 
     def _noting(self, real: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(real)

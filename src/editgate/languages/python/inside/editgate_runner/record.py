@@ -34,7 +34,8 @@ class Recorder:
         sys.meta_path.insert(0, self)
         os.stat = self._noting(os.stat)
         self._lookups = Lookups(root, self._note)
-        self._of_libraries: set[CodeType] = set()
+        self._of_libraries: list[CodeType] = []
+        self._known: dict[int, tuple[CodeType, list[str], bool]] = {}
 
     def _note(self, mark: str) -> None:
         if self._on:
@@ -47,7 +48,7 @@ class Recorder:
 
     def start(self) -> None:
         self._codes: set[CodeType] = set()
-        self._marks = set()
+        self._marks, self._opened = set(), False
         # cProfile adds no frames of its own, and costs a third of what a Python hook does.
         self._profile = cProfile.Profile(subcalls=False, builtins=False)
         threading.setprofile(self._in_thread)
@@ -60,33 +61,42 @@ class Recorder:
         self._profile.disable()
         threading.setprofile(None)
         entries: list[Any] = self._profile.getstats()  # type: ignore[attr-defined,unused-ignore]
-        for code in self._codes | {e.code for e in entries if type(e.code) is CodeType}:
-            self._marks.update(self._lookups.by(code))
-            if path := project_path(code.co_filename, self._root):
-                imported = code.co_name == "<module>"
-                self._marks.add(
-                    f"load:{path}" if imported else f"call:{path}:{code.co_firstlineno}"
-                )
-            elif code.co_name == "spawnv_passfds":  # multiprocessing, which raises no audit event
-                self._marks.add("spawn")
-            else:
-                self._of_libraries.add(code)
+        libraries = False
+        for code in (*self._codes, *(entry.code for entry in entries)):
+            # By id, since hashing code is slow.
+            _, marks, foreign = self._known.get(id(code)) or self._learn(code)
+            self._marks.update(marks)
+            libraries |= foreign
+        # A library may remember what it got from the project, and so may a reader of files.
+        self.self_contained = not (libraries or self._opened or self._marks & {"spawn", "blind"})
         return list(self._marks)
+
+    def _learn(self, code: CodeType) -> tuple[CodeType, list[str], bool]:
+        marks, file = self._lookups.by(code), code.co_filename
+        if path := project_path(file, self._root):
+            imported = code.co_name == "<module>"
+            marks.append(f"load:{path}" if imported else f"call:{path}:{code.co_firstlineno}")
+        elif code.co_name == "spawnv_passfds":  # multiprocessing, which raises no audit event
+            marks.append("spawn")
+        elif not is_runner(file):
+            self._of_libraries.append(code)
+        self._known[id(code)] = code, marks, "-packages/" in file and not is_runner(file)
+        return self._known[id(code)]
 
     def stop_importing(self) -> list[str]:
         """Adds `word:` marks for the names in the third-party code that has run so far."""
         marks = self.stop()
-        self._of_libraries = {c for c in self._of_libraries if "-packages/" in c.co_filename}
+        self._of_libraries = [c for c in self._of_libraries if "-packages/" in c.co_filename]
         words = self.library_words()
         self._of_libraries.clear()
+        self._known = {n: row for n, row in self._known.items() if is_runner(row[0].co_filename)}
         ours = {
             name for module in project_modules(self._root).values() for name in names_of(module)
         }
         return [*marks, *(f"word:{word}" for word in ours.intersection(words))]
 
     def library_words(self) -> list[str]:
-        codes = (code for code in self._of_libraries if not is_runner(code.co_filename))
-        return list({name for code in codes for name in code.co_names})
+        return list({name for code in self._of_libraries for name in code.co_names})
 
     def watch_modules(self) -> None:
         self._testing = True
@@ -112,6 +122,7 @@ class Recorder:
             return
         path = os.path.relpath(os.path.realpath(os.fsdecode(target or ".")), self._root)
         if not path.startswith("../"):
+            self._opened = True
             loading = _is_loading(caller, collectable=listed or path.endswith(".py"))
             self._marks.add(f"{'load' if loading else 'file'}:{path}")
 

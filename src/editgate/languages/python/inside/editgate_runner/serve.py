@@ -16,6 +16,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Generator
+from itertools import zip_longest
 from typing import Any, NoReturn
 
 import pytest
@@ -206,24 +207,47 @@ class ForkServer:
         recorder = self._recorder if job.get("record") else None
         if recorder:
             recorder.watch_modules()
-        for index, item in enumerate(items):
+        if recorder and job.get("apart"):
+            self._record_apart(items, recorder)
+        elif self._run_together(items, recorder):
+            if recorder and job.get("words"):
+                self._reporter.emit(library_words=recorder.library_words())
+            if job.get("state"):
+                self._reporter.emit(state=self._left())
+        else:
+            return
+        for item in items[:1]:
+            self._reporter.emit(ending=self._ending.of_these_tests(item.config))
+
+    def _run_together(self, items: list[pytest.Item], recorder: Recorder | None) -> bool:
+        """False if the run was stopped."""
+        for item, following in zip_longest(items, items[1:]):
             if recorder:
                 recorder.start()
-            following = items[index + 1] if index + 1 < len(items) else None
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             if recorder:
                 self._reporter.emit(marks=recorder.stop(), of=self._reporter.name(item.nodeid))
             if item.session.shouldfail or item.session.shouldstop:
-                return
+                return False
             self._look()
-        if recorder and job.get("words"):
-            self._reporter.emit(library_words=recorder.library_words())
-        if self._fixtures is not None:
-            self._outside.look_for_servers(own=False)
-            shared = filter(None, self._fixtures.values())
-            self._reporter.emit(state=[*self._watchlist.changes(), *shared, *self._outside.lines])
-        for item in items[:1]:
-            self._reporter.emit(ending=self._ending.of_these_tests(item.config))
+        return True
+
+    def _record_apart(self, items: list[pytest.Item], recorder: Recorder) -> None:
+        """Each as if in a fork of its own, for as long as this one can be made like new again."""
+        for done, item in enumerate(items, 1):
+            self._fixtures = {}
+            finished = self._run_together([item], recorder)
+            self._reporter.emit(left=(left := self._left()), of=self._reporter.name(item.nodeid))
+            traceless = finished and recorder.self_contained and not self._outside.lines
+            self._watchlist.put_back()
+            if not traceless or (left and self._watchlist.changes()):
+                self._reporter.emit(collected=done)
+                return
+
+    def _left(self) -> list[str]:
+        self._outside.look_for_servers(own=False)
+        shared = filter(None, (self._fixtures or {}).values())
+        return [*self._watchlist.changes(), *shared, *self._outside.lines]
 
     def _look(self) -> None:
         """After each test, since a later one may wipe out what one between them would have met."""

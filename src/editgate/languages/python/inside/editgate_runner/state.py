@@ -179,12 +179,16 @@ def ambient() -> dict[str, Any]:
             if isinstance(logger, logging.Logger)
             and any(settings := (logger.level, logger.disabled, not logger.propagate))
         },
-        **{
-            f"sys.modules.{name}": "a stand-in"
-            for name, module in list(sys.modules.items())
-            if not issubclass(type(module), ModuleType) or not names_of(module).get("__spec__")
-        },
     }
+
+
+def stand_ins() -> list[str]:
+    """The entries of `sys.modules` that no import has made."""
+    return [
+        name
+        for name, module in list(sys.modules.items())
+        if not issubclass(type(module), ModuleType) or not names_of(module).get("__spec__")
+    ]
 
 
 def roots(modules: dict[str, ModuleType]) -> Iterator[tuple[str, Any]]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -24,6 +26,7 @@ class Watchlist:
         self._root, self._modules, self._ambient = root, sys.modules.copy(), state.ambient()
         self._live: list[Any] = []  # these compare with their copies in C, by identity first
         self._places: list[str] = []
+        self._classes: dict[int, type] = {}  # by the id of the dictionary that holds their names
         self._others: list[tuple[Any, list[Any], str]] = []
         seen: dict[int, Any] = {}
         neighbours = {"builtins": sys.modules["builtins"]}
@@ -57,7 +60,9 @@ class Watchlist:
             place = f"{title} {len(seen) - first}"
             seen[id(thing)] = thing
             stack += state.state_parts(thing)
-            if kind in (dict, list, set, bytearray):
+            if issubclass(kind, type):
+                self._classes[id(state.parts_of(thing)[0])] = thing
+            elif kind in (dict, defaultdict, list, set, bytearray):
                 self._live.append(thing)
                 self._places.append(place)
             elif kind not in (tuple, frozenset, FunctionType) and _has_slots(thing):
@@ -81,6 +86,18 @@ class Watchlist:
                 self._touched.add(index)
                 self._latest[index] = live.copy()
 
+    def put_back(self) -> None:
+        """Undo what the tests have left in containers. `changes` tells what remains."""
+        spaces = [(names, copy) for _, names, copy, _ in self._spaces]
+        for index in self._touched - {len(self._watched) - 1}:  # all but the environment
+            late = index - len(self._live)
+            live, copy = spaces[late] if late >= 0 else (self._live[index], self._copies[index])
+            with contextlib.suppress(Exception):
+                _restore(live, copy, self._classes.get(id(live)))
+            self._latest[index] = live.copy()
+        self._touched.clear()
+        self._undone.clear()
+
     def changes(self) -> list[str]:
         """One line for each entry that is new, other or gone, starting with the name that holds it.
 
@@ -100,12 +117,13 @@ class Watchlist:
                     late_import = type(value) is ModuleType and name not in copy
                     if not late_import and (ours or not name.startswith("_")):
                         found.append((f"{module}:{name}", value))
-        now_ambient = state.ambient()
-        found += [(f":{name}", value) for name, value in _entries(now_ambient, self._ambient)]
-        replaced = (name for name, was in self._modules.items() if sys.modules.get(name) is not was)
-        found += [(f":sys.modules.{name}", None) for name in replaced]
-        lines = {f"{place} {state.digest(entry)}" for place, entry in found}
-        return list(lines | self._undone | self._late())
+        found += [(f":{name}", value) for name, value in _entries(state.ambient(), self._ambient)]
+        lines = {f"{place} {state.digest(entry)}" for place, entry in found} | self._undone
+        if not _same(sys.modules, self._modules):
+            other = {key for key, was in self._modules.items() if sys.modules.get(key) is not was}
+            other |= set(state.stand_ins()) - self._modules.keys()
+            lines |= {f":sys.modules.{name} replaced" for name in other} | self._late()
+        return list(lines)
 
     def _late(self) -> set[str]:
         """There is no copy of a module that a test imported, so all that it holds counts."""
@@ -120,7 +138,7 @@ class Watchlist:
 
 
 def _entries(now: Any, was: Any) -> Iterator[Any]:
-    if type(now) is dict:
+    if isinstance(now, dict):
         keys = (key for key in {**was, **now} if not state.is_bookkeeping(key, now))
         pairs = ((key, now.get(key, _ABSENT)) for key in keys)
         yield from (pair for pair in pairs if not _same([pair[1]], [was.get(pair[0], _ABSENT)]))
@@ -132,9 +150,28 @@ def _entries(now: Any, was: Any) -> Iterator[Any]:
         yield now
 
 
+def _restore(live: Any, copy: Any, owner: type | None) -> None:
+    if isinstance(live, dict):
+        for key, now in list(_entries(live, copy)):
+            if type(now) is ModuleType and key not in copy:
+                continue  # it stays imported
+            if owner and key in copy:  # the interpreter has to hear of a change to a class
+                type.__setattr__(owner, key, copy[key])
+            elif owner:
+                type.__delattr__(owner, key)
+            elif key in copy:
+                live[key] = copy[key]
+            else:
+                del live[key]
+    elif type(live) is set:
+        live ^= live ^ copy
+    else:
+        live[:] = copy
+
+
 def _takes_back(now: Any, was: Any) -> list[Any]:
     """The entries that are gone or replaced. What is only added to is all there at the end."""
-    if type(now) is dict:
+    if isinstance(now, dict):
         return [pair for pair in was.items() if not _same([now.get(pair[0], _ABSENT)], [pair[1]])]
     if type(now) is set:
         return list(was - now)
