@@ -145,7 +145,8 @@ class Forks:
 
 def joined(runs: Sequence[PytestRun]) -> Results:
     """Runs that went side by side. One that stops at a failure ends the others, blamelessly."""
-    tests = {test: result for run in runs for test, result in run.results.tests.items()}
+    rows = [row for run in runs for row in run.results.tests.items()]
+    tests = dict(rows) | {test: result for test, result in rows if result.status != "passed"}
     stopped = (run for run in runs if run.events.stopped)
     unfinished = (run for run in runs if run.results.problem)
     return replace((next(stopped, None) or next(unfinished, runs[0])).results, tests=tests)

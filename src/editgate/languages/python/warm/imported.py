@@ -51,10 +51,12 @@ class _Comparison:
 
     def tests(self) -> None:
         found, known, now = self.found, self.testmap.set_ups, self.state["set_ups"]
-        found.new_tests = now.keys() - known.keys()
+        found.unmapped = now.keys() - known.keys()
         found.set_up_anew = {test for test in now.keys() & known if now[test] != known[test]}
         old, new = (Results(dict.fromkeys(side, TestResult("passed"))) for side in (known, now))
-        if [test for test in align(old, new, found.paths).tests if test in known] != list(known):
+        aligned = align(old, new, found.paths).tests
+        found.new_tests = aligned.keys() - known.keys()
+        if [test for test in aligned if test in known] != list(known):
             found.doubt("some tests are gone, or have changed places")
 
     def first_imports(self) -> None:

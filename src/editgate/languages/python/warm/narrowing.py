@@ -15,6 +15,7 @@ from editgate.languages.python.warm.reach import Reach
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.6  # of the suite's time
+_WATCHING = 0.002  # seconds to take stock of what one test has left
 _WORTH_IT = 0.5  # seconds
 _WORTH_SHARING = 0.06  # seconds of tests for each core
 
@@ -37,7 +38,7 @@ class NarrowedRun:
             return Results(), "every test was asked for"
         tests = self._within_reach(final)
         # What such tests leave takes a second run, on the old code, to judge.
-        leaving = sum(order.cost(testmap, test) for test in testmap.leaving(tests))
+        leaving = sum(order.cost(testmap, test) + _WATCHING for test in testmap.leaving(tests))
         whole = testmap.seconds + order.OVERHEAD * len(testmap.tests)
         if leaving > max(_MOST * whole, _WORTH_IT):
             found.doubt("most of them are within reach")
@@ -55,6 +56,8 @@ class NarrowedRun:
             )
             return Results(broken=seen.broken, skipped_files=seen.skipped_files), why
         jobs = self._jobs(ranked, watch_state=final)
+        if final and not testmap.writes:  # or two runs could meet in a file
+            jobs += self._in_company(found.new_tests)
         runs = self.forks.run(context.head, jobs)
         results = self._as_named_before(joined(runs), runs[0].collected)
         return results, why or self._surprise(results, ranked) or self._leak(runs, jobs, ranked)
@@ -72,7 +75,7 @@ class NarrowedRun:
         testmap, context, found = self.forks.testmap, self.forks.context, self.found
         if found.reimport and not found.unsure:
             compare_import(found, testmap, context.head, self.forks.state(context.head))
-        tests, new = found.tests(testmap), found.new_tests
+        tests, new = found.tests(testmap), found.new_tests and testmap.writes
         # New code may meet what an earlier test leaves, so it takes its place among those.
         if final and tests and (new or found.new_names):
             self._company = testmap.company(each_entry=bool(new))
@@ -107,6 +110,15 @@ class NarrowedRun:
             for lane in lanes
         ]
 
+    def _in_company(self, new: set[str]) -> list[ForkJob]:
+        """New tests in their place among those that leave state. Only the outcome matters."""
+        company = self.forks.testmap.company(each_entry=True) if new else ()
+        listed = self.forks.collect(self.forks.context.head).facts["tests"] if company else []
+        only = [test for test in listed if test in new or test in company]
+        while only and only[-1] not in new:
+            only.pop()
+        return [{"only": only}] if len(only) > len(new) else []
+
     def _surprise(self, results: Results, tests: list[str]) -> str:
         for test, result in results.tests.items():
             was = self.before.tests.get(test)
@@ -126,13 +138,12 @@ class NarrowedRun:
         written = self.forks.runner.working_copy.disturbed()
         if leaked := written.difference(*(testmap.writes.get(test, ()) for test in tests)):
             return f"the tests now write {min(leaked)}"
-        states = [run.events.other.get("state", ()) for run in runs]
-        left = [testmap.unexplained(state, tests) for state in states]
-        if not any(left):
+        states = (testmap.unexplained(run.events.other.get("state", ()), tests) for run in runs)
+        if not (left := [(job, new) for job, new in zip(jobs, states, strict=True) if new]):
             return ""
         # The same tests on the old code show whether this state is the change's doing.
-        twins = [job | {"only": testmap.leaving(job["only"])} for job in jobs]
-        for new, twin in zip(left, self.forks.run(testmap.tree, twins), strict=True):
+        twins = [job | {"only": testmap.leaving(job["only"])} for job, _ in left]
+        for (_, new), twin in zip(left, self.forks.run(testmap.tree, twins), strict=True):
             if differing := new.difference(twin.events.other.get("state", ())):
                 name = min(differing).split()[0].replace(":", ".").lstrip(".")
                 return f"the tests now leave {name} otherwise"

@@ -27,6 +27,7 @@ class Reach:
     reimport: bool = False  # the import may give another result, which has to be compared
     differences: dict[str, Difference] = field(default_factory=dict)  # by Python file
     new_tests: set[str] = field(default_factory=set)
+    unmapped: set[str] = field(default_factory=set)  # those, and tests whose id holds the time
     set_up_anew: set[str] = field(default_factory=set)  # tests with other parameters or fixtures
     unsure: str = ""
     new_names: bool = False  # a changed function uses something that it did not use before
@@ -40,7 +41,7 @@ class Reach:
         self.unsure = self.unsure or why
 
     def tests(self, testmap: TestMap) -> set[str]:
-        return testmap.reached(self.marks, self.set_up_anew) | self.new_tests
+        return testmap.reached(self.marks, self.set_up_anew) | self.unmapped
 
     def heed_the_order(self, testmap: TestMap) -> None:
         if late := self.marks & testmap.in_suite:

@@ -13,6 +13,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
@@ -67,7 +68,7 @@ def parts_of(thing: Any) -> list[Any]:
     """What an object holds, without running any of the project's code."""
     kind = type(thing)
     if issubclass(kind, dict):
-        return [part for pair in dict.items(thing) for part in pair]
+        return list(chain.from_iterable(dict.items(thing)))
     if issubclass(kind, type):
         return [gc.get_referents(vars(thing))[0]]
     if kind is FunctionType:
@@ -93,7 +94,7 @@ def is_bookkeeping(key: Any, names: dict[Any, Any]) -> bool:
 
 
 def state_parts(thing: Any) -> list[Any]:
-    if type(thing) is dict and any(name in thing for name in (*_NOT_STATE, "propagate")):
+    if type(thing) is dict and ("propagate" in thing or not thing.keys().isdisjoint(_NOT_STATE)):
         pairs = [pair for pair in thing.items() if not is_bookkeeping(pair[0], thing)]
         return [part for pair in pairs for part in pair]
     return parts_of(thing)

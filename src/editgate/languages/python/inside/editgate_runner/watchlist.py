@@ -8,6 +8,8 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import compress, count
+from operator import ne
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -77,14 +79,12 @@ class Watchlist:
 
     def look(self) -> None:
         """Note how each container stands now, so that `changes` can tell what was undone later."""
-        if _same(self._watched, self._latest):
-            return
-        for index, (live, latest) in enumerate(zip(self._watched, self._latest)):
-            if not _same(live, latest):
-                for entry in _takes_back(live, latest) if index in self._touched else ():
-                    self._undone.add(f"{self._titles[index]} {state.digest(entry)}")
-                self._touched.add(index)
-                self._latest[index] = live.copy()
+        for index in _differing(self._watched, self._latest):
+            live, latest = self._watched[index], self._latest[index]
+            for entry in _takes_back(live, latest) if index in self._touched else ():
+                self._undone.add(f"{self._titles[index]} {state.digest(entry)}")
+            self._touched.add(index)
+            self._latest[index] = live.copy()
 
     def put_back(self) -> None:
         """Undo what the tests have left in containers. `changes` tells what remains."""
@@ -104,10 +104,9 @@ class Watchlist:
         Entry by entry, so that what several tests leave in a cache is the sum of what each does.
         """
         found: list[tuple[str, Any]] = []
-        if not _same(self._live, self._copies):
-            for live, copy, place in zip(self._live, self._copies, self._places):
-                if not _same(live, copy):
-                    found += [(place, entry) for entry in _entries(live, copy)]
+        for index in _differing(self._live, self._copies):
+            entries = _entries(self._live[index], self._copies[index])
+            found += [(self._places[index], entry) for entry in entries]
         for thing, was, place in self._others:
             if not _same(now := _shallow(thing), was):
                 found += [(place, entry) for entry in _unordered_entries(now, was)]
@@ -139,7 +138,8 @@ class Watchlist:
 
 def _entries(now: Any, was: Any) -> Iterator[Any]:
     if isinstance(now, dict):
-        keys = (key for key in {**was, **now} if not state.is_bookkeeping(key, now))
+        other = (k for k in {**was, **now} if now.get(k, _ABSENT) is not was.get(k, _ABSENT))
+        keys = (key for key in other if not state.is_bookkeeping(key, now))
         pairs = ((key, now.get(key, _ABSENT)) for key in keys)
         yield from (pair for pair in pairs if not _same([pair[1]], [was.get(pair[0], _ABSENT)]))
     elif type(now) is set:
@@ -172,7 +172,8 @@ def _restore(live: Any, copy: Any, owner: type | None) -> None:
 def _takes_back(now: Any, was: Any) -> list[Any]:
     """The entries that are gone or replaced. What is only added to is all there at the end."""
     if isinstance(now, dict):
-        return [pair for pair in was.items() if not _same([now.get(pair[0], _ABSENT)], [pair[1]])]
+        other = (pair for pair in was.items() if now.get(pair[0], _ABSENT) is not pair[1])
+        return [pair for pair in other if not _same([now.get(pair[0], _ABSENT)], [pair[1]])]
     if type(now) is set:
         return list(was - now)
     return [] if _same(now[: len(was)], was) else [was]
@@ -196,6 +197,13 @@ def _has_slots(thing: Any) -> bool:
 def _shallow(thing: Any) -> list[Any]:
     parts = state.parts_of(thing)
     return [state.summary(thing, parts), *parts]
+
+
+def _differing(first: list[Any], second: list[Any]) -> list[int]:
+    try:
+        return list(compress(count(), map(ne, first, second)))
+    except Exception:
+        return [index for index, pair in enumerate(zip(first, second)) if not _same(*pair)]
 
 
 def _same(first: Any, second: Any) -> bool:
