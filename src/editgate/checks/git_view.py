@@ -4,13 +4,17 @@ import re
 from functools import lru_cache
 from pathlib import Path
 
+from editgate.change import File
 from editgate.patterns import matches
 from editgate.sandbox.base import Places, View
 from editgate.workspace import Repository, Tree, disk
 from editgate.workspace.git import Git
 from editgate.workspace.git_directory import GitDirectory
 
-_ASKS_GIT = r"""(\(|\[)["']git["' ]|setuptools_scm|^\s*(import|from) (git|dulwich|pygit2)\b"""
+_ASKS_GIT = (
+    r"""(\(|\[)["']git( |["'](\)|\s*,|\]\s*\+|$))|^\s*["']git["'],"""
+    r"|setuptools_scm|^\s*(import|from) (git|dulwich|pygit2)\b"
+)
 _WHERE = ("*test*", "*spec*", "setup.py", "*/_version.py", "*.config.*", "build.rs")
 
 
@@ -30,11 +34,14 @@ def stores(repo: Repository) -> tuple[Path, ...]:
     return repo.state.parent / "objects", repo.state / "objects"
 
 
-def show(repo: Repository, tree: Tree, view: View, places: Places, objects: list[Path]) -> None:
+def pointer(places: Places) -> dict[str, File | None]:
+    """The file by which git finds that folder from the copy."""
+    return {".git": File(f"gitdir: {places.scratch}/git\n".encode())}
+
+
+def show(repo: Repository, tree: Tree, view: View, objects: list[Path]) -> None:
     """HEAD and the tags are the user's, and the index is `tree`. Writes to it are thrown away."""
     folder = view.scratch / "git"
-    disk.remove(view.copy / ".git")
-    disk.publish(view.copy / ".git", f"gitdir: {places.scratch}/git\n".encode())
     disk.remove(folder)
     branch = f"refs/heads/{repo.branch() or 'main'}"
     tags = repo.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")

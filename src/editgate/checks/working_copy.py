@@ -49,15 +49,25 @@ class WorkingCopy:
         self._copy.show(tree, ignored, self.places.shared, watch=self.watch)
         return self._copy.path
 
+    def wants_git(self, tree: Tree) -> bool:
+        return self._settings.git and git_view.is_wanted(tree)
+
+    def clean(self, tree: Tree, *, git: bool) -> None:
+        """Show `tree`, and leave nothing of earlier commands."""
+        self.show(tree.with_files(git_view.pointer(self.places)) if git else tree)
+        self.sweep()
+        if git:
+            self._add_git(tree)
+
     def _add_git(self, tree: Tree) -> None:
         """Objects within the repository are reached as the other shared folders are."""
         root, stores = self._repo.root, git_view.stores(self._repo)
         within = {s: str(s.relative_to(root)) for s in stores if s.is_relative_to(root)}
         shared = (*self.view.shared, *within.values())
-        tools = (*self.view.tools, *(store for store in stores if store not in within))
+        tools = (*dict.fromkeys([*self.view.tools, *(s for s in stores if s not in within)]),)
         self.view = replace(self.view, shared=shared, tools=tools)
         seen = [self.places.shared / within[s] if s in within else s for s in stores]
-        git_view.show(self._repo, tree, self.view, self.places, seen)
+        git_view.show(self._repo, tree, self.view, seen)
 
     def disturbed(self) -> set[str]:
         """The paths in the copy that commands have touched since `show`."""
@@ -74,15 +84,12 @@ class WorkingCopy:
 
     def prepare(self, tree: Tree, command: Command) -> Command:
         """Clean the copy, and give a command what the languages' tools need."""
-        self.show(tree)
         folders = (folder for toolchain in self._toolchains for folder in toolchain.folders())
         self.view = replace(self.view, tools=tuple(folders))
         if tree.overlay:  # which may lead to packages of its own
             fetched = storage.packages(self._repo.own_state)
             self.view = replace(self.view, tools=(*self.view.tools, fetched))
-        self.sweep()
-        if self._settings.git and git_view.is_wanted(tree):
-            self._add_git(tree)
+        self.clean(tree, git=self.wants_git(tree))
         env: dict[str, str] = {}
         for toolchain in self._toolchains:
             env |= toolchain.variables(self.view, self.places)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, cast
 from editgate.checks.base import Suite, TestRun
 from editgate.checks.context import CheckContext
 from editgate.checks.coverage import Coverage
-from editgate.checks.git_view import is_wanted
 from editgate.checks.ids import file_of, is_stray
 from editgate.checks.mutants import MutantRunner
 from editgate.checks.results import Results
@@ -32,7 +31,7 @@ _STARTING = Lock()
 class Pytest(Suite):
     def run(self, context: CheckContext, tree: Tree, only: Sequence[str] | None = None) -> Results:
         warm = context.resources.warm.get(self.spec)
-        if warm and not context.cold and not (context.policy.sandbox.git and is_wanted(tree)):
+        if warm and not context.cold:
             with suppress(Unavailable):
                 return cast("MappedRunner | Pool", warm).run(context, tree, only)
         return run_cold(context, self.spec, tree, only=only).results
@@ -105,7 +104,7 @@ class Pytest(Suite):
         from editgate.languages.python.warm.mutating import ForkedMutants
 
         with ExitStack() as stack:
-            runner = None if self._needs_more_than_a_fork(context) else self._runner(context, stack)
+            runner = None if context.policy.services else self._runner(context, stack)
             if runner:
                 yield ForkedMutants(runner, context, sound, self.coverage(context))
             else:
@@ -129,11 +128,6 @@ class Pytest(Suite):
             return None
         return runner
 
-    def _needs_more_than_a_fork(self, context: CheckContext) -> bool:
-        return bool(
-            context.policy.services or (context.policy.sandbox.git and is_wanted(context.base))
-        )
-
     def warm(self, context: CheckContext, *, wait: bool, mapped: bool) -> str:
         from editgate.languages.python.warm.engine import MappedRunner
         from editgate.languages.python.warm.pool import Pool
@@ -141,8 +135,8 @@ class Pytest(Suite):
         runners = context.resources.warm
         if "pytest" not in interpreter(context).modules:
             return "runs cold: pytest is not installed"
-        if self._needs_more_than_a_fork(context):
-            return "runs cold: each run needs its own services or git folder"
+        if context.policy.services:
+            return "runs cold: each run needs its own services"
         if not mapped:
             runners.setdefault(self.spec, Pool(self.spec))
             return ""
@@ -188,5 +182,4 @@ class Pytest(Suite):
         from editgate.languages.python.warm.engine import MappedRunner
 
         warm = context.resources.warm.get(self.spec)
-        asks_git = context.change and context.policy.sandbox.git and is_wanted(context.head)
-        return warm if isinstance(warm, MappedRunner) and not asks_git else None
+        return warm if isinstance(warm, MappedRunner) else None

@@ -40,7 +40,7 @@ class NarrowedRun:
         # What such tests leave takes a second run, on the old code, to judge.
         leaving = sum(order.cost(testmap, test) + _WATCHING for test in testmap.leaving(tests))
         whole = testmap.seconds + order.OVERHEAD * len(testmap.tests)
-        if leaving > max(_MOST * whole, _WORTH_IT):
+        if leaving / self._lanes(tests) > max(_MOST * whole, _WORTH_IT):
             found.doubt("most of them are within reach")
         final = final and not found.unsure
         if not final:
@@ -92,13 +92,10 @@ class NarrowedRun:
 
     def _jobs(self, ranked: list[str], *, watch_state: bool) -> list[ForkJob]:
         testmap = self.forks.testmap
-        known = [test for test in ranked if test in testmap.tests]
-        tangled = any(testmap.tests[test].needs or test in testmap.writes for test in known)
-        if tangled or self._company:
-            lanes, reordered = [ranked], False
-        else:
-            count = int(sum(order.cost(testmap, test) for test in ranked) / _WORTH_SHARING)
-            lanes, reordered = order.lanes(testmap, ranked, max(min(count, cores()), 1)), True
+        own = [test for test in ranked if test not in self._company]
+        shares = order.lanes(testmap, own, self._lanes(ranked)) or [[]]
+        lanes = [[*share, *self._company] for share in shares]
+        reordered = not (self._company or self._tangled(ranked))
         blamable = testmap.independent & self.before.tests.keys()
         return [
             {
@@ -109,6 +106,17 @@ class NarrowedRun:
             }
             for lane in lanes
         ]
+
+    def _tangled(self, tests: Collection[str]) -> bool:
+        testmap = self.forks.testmap
+        known = filter(testmap.tests.__contains__, tests)
+        return any(testmap.tests[test].needs or test in testmap.writes for test in known)
+
+    def _lanes(self, tests: Collection[str]) -> int:
+        """How many runs may share these tests."""
+        testmap = self.forks.testmap
+        seconds = sum(order.cost(testmap, test) for test in tests if test not in self._company)
+        return 1 if self._tangled(tests) else max(min(int(seconds / _WORTH_SHARING), cores()), 1)
 
     def _in_company(self, new: set[str]) -> list[ForkJob]:
         """New tests in their place among those that leave state. Only the outcome matters."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from editgate.change import REGULAR, SYMLINK, File
+from editgate.checks import git_view
 from editgate.checks.context import CheckContext
 from editgate.checks.coverage import Lines
 from editgate.languages.python.inside.editgate_runner.probes import is_code
@@ -53,6 +54,8 @@ def reach(testmap: TestMap, tree: Tree) -> Reach:
     found = Reach(paths=testmap.tree.differences(tree))
     if len(found.paths) > _MOST_FILES:
         return Reach(paths=found.paths, unsure="many files have changed")
+    if git_view.is_wanted(tree):
+        found.marks.add("file:.git")  # what git says can change with any edit, or commit
     for path in found.paths:
         before, after = testmap.tree.read(path), tree.read(path)
         found.marks.add(f"file:{path}")

@@ -92,6 +92,7 @@ class Runner:
     def start(self, tree: Tree, python: str, limits: Limits) -> None:
         self.stop()
         self._tree, self._environment = tree, self._resources.environment
+        self._git = self.working_copy.wants_git(tree)
         self._written: set[str] | None = None
         self._files: set[str] | None = None  # those of the project that the first tree imports
         scratch, places = self.working_copy.view.scratch, self.working_copy.places
@@ -137,6 +138,8 @@ class Runner:
             return "the warm runner is not running"
         if self._resources.environment != self._environment:
             return "the environment has changed"
+        if not self._git and self.working_copy.wants_git(tree):
+            return "a test now asks git"
         for path in self._tree.differences(tree):
             before, after = self._tree.read(path), tree.read(path)
             if _sets_up_the_run(FileChange(path, before, after)) or path in self._loaded["files"]:
@@ -292,8 +295,7 @@ class Runner:
         self.working_copy.close()
 
     def _clean(self, tree: Tree) -> None:
-        self.working_copy.show(tree)
-        self.working_copy.sweep()
+        self.working_copy.clean(tree, git=self._git)
 
     def _inside(self, name: str) -> str:
         return str(self.working_copy.places.scratch / name)

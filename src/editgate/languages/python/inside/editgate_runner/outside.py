@@ -19,7 +19,7 @@ class Outside:
     """Gives lines like those of `Watchlist`. What cannot be read gets one that never repeats."""
 
     def __init__(self, network: bool) -> None:
-        self._folders = {tempfile.gettempdir(), os.environ["TMPDIR"], os.environ["HOME"]}
+        self.folders = {tempfile.gettempdir(), os.environ["TMPDIR"], os.environ["HOME"]}
         self.private = _mount_points()  # and each test's own `tmp_path`
         self._seen: set[tuple[str, int, int]] = set()
         self._network = network
@@ -29,7 +29,7 @@ class Outside:
         self.lines.clear()  # what is there already is none of these tests' doing
 
     def look(self) -> None:
-        for folder in self._folders:
+        for folder in self.folders:
             for path, status in self._files(folder):
                 if (stamp := (path, status.st_size, status.st_mtime_ns)) not in self._seen:
                     self._seen.add(stamp)
@@ -44,7 +44,8 @@ class Outside:
     def _files(self, folder: str) -> Iterator[tuple[str, os.stat_result]]:
         with contextlib.suppress(OSError), _scandir(folder) as entries:
             for entry in entries:
-                if entry.path in self.private:
+                # Runs beside this one have their folders there. Its own is added to `folders`.
+                if entry.path in self.private or entry.name.startswith("pytest-of-"):
                     continue
                 if entry.is_dir(follow_symlinks=False):
                     yield from self._files(entry.path)

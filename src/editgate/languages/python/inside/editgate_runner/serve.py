@@ -266,6 +266,8 @@ class ForkServer:
                 self._outside.private.add(str(outcome.get_result()))
             return
         was = state.digest(value := outcome.get_result())
+        if fixturedef.argname in ("tmp_path_factory", "tmpdir_factory"):
+            self._outside.folders.add(str(value.getbasetemp()))
         title = f"fixture:{fixturedef.argname} {len(left)}"
         left[title] = ""
 

@@ -87,9 +87,11 @@ def parts_of(thing: Any) -> list[Any]:
 
 
 def is_bookkeeping(key: Any, names: dict[Any, Any]) -> bool:
-    """Whether an entry is the interpreter's or the logging module's own."""
+    """Whether an entry is the interpreter's, pytest's or the logging module's own."""
     return type(key) is str and (
-        key in _NOT_STATE or (key in _OF_A_LOGGER and "propagate" in names)
+        key in _NOT_STATE
+        or (key in _OF_A_LOGGER and "propagate" in names)
+        or (key.startswith("last_") and names is sys.__dict__)  # pytest notes each failure there
     )
 
 

@@ -173,6 +173,7 @@ def _takes_back(now: Any, was: Any) -> list[Any]:
     """The entries that are gone or replaced. What is only added to is all there at the end."""
     if isinstance(now, dict):
         other = (pair for pair in was.items() if now.get(pair[0], _ABSENT) is not pair[1])
+        other = (pair for pair in other if not state.is_bookkeeping(pair[0], now))
         return [pair for pair in other if not _same([now.get(pair[0], _ABSENT)], [pair[1]])]
     if type(now) is set:
         return list(was - now)
