@@ -6,6 +6,7 @@ from statistics import median, quantiles
 
 from timing import Row
 
+_WHOLE = ("accepted", "review")  # any other verdict may have left stages out
 Ratio = Callable[[Row], float]
 
 
@@ -17,7 +18,7 @@ def report(rows: list[Row]) -> None:
     def part(name: str, **wanted: object) -> list[Row]:
         return [row for row in rows if row["part"] == name and wanted.items() <= row.items()]
 
-    commits = [row for row in part("commit", passed=True) if row["status"] != "rejected"]
+    commits = [row for row in part("commit", passed=True) if row["status"] in _WHOLE]
     rejected = part("edit", kind="body", timed=True, passed=False)
     accepted = part("edit", kind="body", timed=True, passed=True)
     added = [row for row in part("edit", timed=True, status="accepted") if row["kind"] != "body"]

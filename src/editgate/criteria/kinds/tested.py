@@ -1,8 +1,10 @@
 """A change in behaviour must come with a test that fails without it."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import Literal
 
 from editgate.change import Change, FileChange
 from editgate.checks.compare.repeat import repeating
@@ -59,17 +61,22 @@ def needs_test(criterion: Criterion, change: Change, context: CheckContext) -> I
     if not (files := with_new_behaviour(product_source(change, context.policy))):
         return
     require_tests(criterion, context)
-    hollow, idle = hollow_tests(context), Counter[str]()
+    started, hollow, idle = time.monotonic(), hollow_tests(context), Counter[str]()
+
+    def note(status: Literal["passed", "failed"], said: str) -> None:
+        seconds = round(time.monotonic() - started, 4)
+        context.notes.append(CheckRun(criterion.title, "criteria", status, said, seconds))
+
     for run in context.suites:
         failing = _failing_without(context, run)
         real = {test: named for test, named in failing.items() if function_of(test) not in hollow}
         proof = [test for test, only_a_name in real.items() if not only_a_name]
         if proof := proof or [*real] * (bool(real) and _run_the_work(context, run, [*real], files)):
-            said = f"{listed(proof, 2)} fails without the change"
-            context.notes.append(CheckRun(criterion.title, "criteria", "passed", said))
+            note("passed", f"{listed(proof, 2)} fails without the change")
             return
         for test in run.after.tests.keys() - run.before.tests.keys() | failing.keys():
             idle[test] = test in failing
+    note("failed", "no test fails without the change")
     why = {False: "passes without the change too", True: "does not test the changed code itself"}
     yield Finding(
         "needs-test",
