@@ -206,7 +206,16 @@ def test_mypy_counts_new_errors_and_unusual_suppressions(make_repo):
         assert codes(judged('half("x")  # type: ignore')) == ["suppression"]
         assert codes(judged("half(1, 2)  # type: ignore[call-arg]")) == ["suppression"]
         usual = judged("half.size = 2  # type: ignore[attr-defined]")
-        assert (usual.status, len(usual.warnings), usual.old_failures) == ("accepted", 1, 1)
+        assert (usual.status, usual.old_failures) == ("accepted", 1)
+        assert [warning.code for warning in usual.warnings] == ["untested", "suppression"]
+
+
+def test_an_old_syntax_error_excuses_only_itself(make_repo):
+    with Gate(repo := make_repo({"old.py": "x = 1\ny = = 2\n"})) as gate:
+        write(repo, {"old.py": "x = 3\nz = 4\ny = = 2\n"})
+        assert gate.check(depth="static").status == "accepted"
+        write(repo, {"old.py": "x = 1\ny = * / 2\n"})
+        assert codes(gate.check(depth="static")) == ["syntax"]
 
 
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])

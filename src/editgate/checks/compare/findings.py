@@ -53,6 +53,9 @@ def _brought(
     added = {file.path: file.added for file in context.change}
 
     def same_file(finding: Finding, tree: Tree) -> Hashable:
+        written = tree is context.head and finding.line in added.get(finding.path or "", ())
+        if written and finding.code == "syntax":
+            return object()  # "invalid syntax" is said of every kind
         path = (
             finding.path if tree is context.base else renames.get(finding.path or "", finding.path)
         )
