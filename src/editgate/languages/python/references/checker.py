@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from editgate.checks.compare.surplus import surplus
 from editgate.checks.context import CheckContext
@@ -43,7 +43,7 @@ def new_suspects(
     renames = context.change.renames
     removed = [f.path for f in context.change if f.path.endswith(".py") and f.removed]
     earlier = {*(renames.get(one.path, one.path) for one in found), *removed}
-    old = _suspects(context, context.base, sorted(filter(context.base.read, earlier)), version)
+    old = _of_the_base(context, sorted(filter(context.base.read, earlier)), version)
 
     def same_line(one: Suspect, tree: Tree) -> Hashable:
         file = tree.read(one.path)
@@ -56,6 +56,19 @@ def new_suspects(
     lines = (same_line(one, context.base) for one in old)
     found = surplus(found, lines, lambda one: same_line(one, context.head))
     return [one for one in found if same_words(one) not in known]
+
+
+def _of_the_base(
+    context: CheckContext, paths: list[str], version: tuple[int, ...]
+) -> list[Suspect]:
+    """Kept, since a task makes many edits to the same files."""
+    from ty import find_ty_bin
+
+    def rows() -> list[tuple[object, ...]]:
+        return [*map(astuple, _suspects(context, context.base, paths, version))]
+
+    name = ("suspects", paths, version, _RULES, os.stat(find_ty_bin()).st_mtime_ns)
+    return [Suspect(*row) for row in context.cached(context.base, name, rows)]
 
 
 def roots(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:
