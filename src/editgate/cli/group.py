@@ -26,7 +26,7 @@ COMMANDS = {
     "proxy": "Gate an agent by standing in for its model's API.",
     "hook": "Check an agent's edits from its own hooks.",
     "mcp": "Offer the check as an MCP tool, on stdin and stdout.",
-    "cases": "Mine, learn, import and curate eval sets.",
+    "cases": "Mine, make, learn, import and curate eval sets.",
     "eval": "Score agents on an eval set, and compare the runs.",
     "rules": "Propose rules and criteria from the findings that keep coming back.",
     "backtest": "Replay past commits through today's policy, and list what it would have blocked.",

@@ -207,7 +207,7 @@ def test_mypy_counts_new_errors_and_unusual_suppressions(make_repo):
         assert codes(judged("half(1, 2)  # type: ignore[call-arg]")) == ["suppression"]
         usual = judged("half.size = 2  # type: ignore[attr-defined]")
         assert (usual.status, usual.old_failures) == ("accepted", 1)
-        assert [warning.code for warning in usual.warnings] == ["untested", "suppression"]
+        assert [warning.code for warning in usual.warnings] == ["suppression", "untested"]
 
 
 def test_an_old_syntax_error_excuses_only_itself(make_repo):

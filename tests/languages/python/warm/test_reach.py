@@ -415,10 +415,8 @@ def test_without_a_map_whole_runs_share_their_imports(make_repo):
         assert run_suites(gate, base).having("failed") == []
         # A forked run leads a session of its own, which tells it from a cold one.
         tree = base.with_files({"test_where.py": File(seen.encode())})
-        assert run_suites(gate, tree, ["test_where.py"]).having("failed") == [
-            "test_where.py::test_where"
-        ]
-        assert run_suites(gate, tree, ["test_where.py"], fresh=True).having("failed") == []
+        assert run_suites(gate, tree).having("failed") == ["test_where.py::test_where"]
+        assert run_suites(gate, tree, fresh=True).having("failed") == []
 
 
 @pytest.mark.parametrize("kind", ["process", "docker"])
