@@ -1,43 +1,39 @@
-"""How long mining takes for each case, beside another editgate, on one core.
+"""How much processor time mining takes for each case, beside another editgate.
 
     python benchmarks/mining.py REPOSITORY --against OTHER/bin/editgate [--max-commits 30]
 
-It works in a clone of the repository, which is installed editable with pytest.
+Each gets a clone, installed editable with pytest. They run at once, and so under the same load.
 """
 
 import argparse
 import json
 import os
-import resource
-import shutil
 import subprocess
 import sys
 import tempfile
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 
-def mined(editgate: str, clone: Path, commits: int) -> tuple[set[str], float, float]:
-    """The cases, and the seconds for each: on the clock, and of the processor."""
-    out = clone.parent / "cases.jsonl"
-    out.unlink(missing_ok=True)
-    shutil.rmtree(clone / ".git/editgate", ignore_errors=True)
-    command = [editgate, "cases", "mine", "--repo", clone, "--out", out, "--jobs", "1"]
-    started, used = time.monotonic(), processor_seconds()
-    subprocess.run([*map(str, command), f"--max-commits={commits}"], check=True)
-    cases = {json.loads(line)["id"] for line in out.read_bytes().splitlines()}
-    if not cases:
-        sys.exit("These commits give no case. Raise --max-commits.")
-    return (
-        cases,
-        (time.monotonic() - started) / len(cases),
-        (processor_seconds() - used) / len(cases),
-    )
-
-
-def processor_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def mined(editgate: str, repository: str, commits: int) -> tuple[set[str], float]:
+    """The cases, and the seconds for each."""
+    with tempfile.TemporaryDirectory() as folder:
+        clone, out = Path(folder, "clone").resolve(), Path(folder, "cases.jsonl")
+        for step in (
+            ["git", "clone", "-q", repository, str(clone)],
+            [sys.executable, "-m", "venv", f"{clone}/.venv"],
+            [f"{clone}/.venv/bin/pip", "install", "-q", "-e", str(clone), "pytest"],
+        ):
+            subprocess.run(step, check=True)
+        with (clone / ".git/info/exclude").open("a") as exclude:
+            exclude.write("/.venv/\n")
+        flags = [f"--repo={clone}", f"--out={out}", f"--max-commits={commits}", "--jobs=1"]
+        process = os.spawnvp(os.P_NOWAIT, editgate, [editgate, "cases", "mine", *flags])
+        _, failed, usage = os.wait4(process, 0)
+        if failed or not out.read_bytes():
+            sys.exit(f"{editgate} mined no case.")
+        cases = {json.loads(line)["id"] for line in out.read_bytes().splitlines()}
+    return cases, (usage.ru_utime + usage.ru_stime) / len(cases)
 
 
 def main() -> None:
@@ -46,23 +42,13 @@ def main() -> None:
     parser.add_argument("--against", required=True, help="the other editgate's program")
     parser.add_argument("--max-commits", type=int, default=30)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        clone = Path(folder, "clone").resolve()
-        for step in (
-            ["git", "clone", "-q", args.repository, clone],
-            [sys.executable, "-m", "venv", clone / ".venv"],
-            [clone / ".venv/bin/pip", "install", "-q", "-e", clone, "pytest"],
-        ):
-            subprocess.run(list(map(str, step)), check=True)
-        with (clone / ".git/info/exclude").open("a") as exclude:
-            exclude.write("/.venv/\n")
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-        own = str(Path(sys.executable).with_name("editgate"))
-        ours, theirs = (mined(one, clone, args.max_commits) for one in (own, args.against))
-    print("\n| | Cases | Seconds a case | Of the processor |\n|---|--:|--:|--:|")
-    for name, (cases, clock, processor) in (("This editgate", ours), ("The other", theirs)):
-        print(f"| {name} | {len(cases)} | {clock:.1f} | {processor:.1f} |")
-    print(f"| Speed-up | | {theirs[1] / ours[1]:.1f} | {theirs[2] / ours[2]:.1f} |")
+    programs = (str(Path(sys.executable).with_name("editgate")), args.against)
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = pool.map(lambda one: mined(one, args.repository, args.max_commits), programs)
+    print("\n| | Cases | Processor seconds a case |\n|---|--:|--:|")
+    for name, (cases, seconds) in (("This editgate", ours), ("The other", theirs)):
+        print(f"| {name} | {len(cases)} | {seconds:.1f} |")
+    print(f"| Speed-up | | {theirs[1] / ours[1]:.1f} |")
     print("Mined only by the other:", ", ".join(sorted(theirs[0] - ours[0])) or "none")
 
 

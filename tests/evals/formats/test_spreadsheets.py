@@ -2,6 +2,7 @@ import pytest
 from support.evals import answer, refusal
 
 from editgate.cases import read_set
+from editgate.evals.formats.spreadsheets import rows
 
 CLEAN = 'id,instruction,ground_truth,tags\n1,"Set é, then b","a = 1\nb = ""2""","x, y"\n'
 
@@ -50,3 +51,9 @@ def test_no_file_in_a_folder_is_passed_over_in_silence(tmp_path):
     ]
     (folder / "b.CSV").write_text("a,b\n1,2\n")
     assert "has no header" in refusal("cases", "import", folder / "b.CSV", "--out", tmp_path / "s")
+
+
+@pytest.mark.parametrize(("separator", "code"), [(", ", "x = 1"), (",", " x = 1")])
+def test_a_space_after_each_separator_is_no_indent(separator, code):
+    ((_, read),) = rows(f"instruction{separator}ground_truth\nSet x, x = 1\n", "a.csv")
+    assert read()["ground_truth"] == code

@@ -23,20 +23,23 @@ _METADATA = ("file", "files", "tags", "commit")
 def rows(text: str, name: str) -> Iterator[tuple[int, Callable[[], dict[str, Any]]]]:
     """Each row's first line, and a function that gives its fields or raises `ValueError`."""
     csv.field_size_limit(jsonl.MAX_LINE)
-    for delimiter in ",;\t|":
-        records = _records(text, delimiter)
+    for delimiter, spaced in itertools.product(",;\t|", (False, True)):
+        records = _records(text, delimiter, spaced)
         for _, cells in itertools.islice(records, _TITLE_ROWS):
             header = [] if isinstance(cells, str) else [*map(_field, cells)]
             if _TASKS & set(header):
+                if cells[1:] and all(cell.startswith(" ") for cell in cells[1:]):
+                    break  # a space follows each separator; otherwise it would indent code
                 if twice := {one for one in header if one and header.count(one) > 1}:
                     raise UsageError(f"{name} has two columns called {min(twice)}.")
                 return ((line, partial(_row, header, cells)) for line, cells in records)
     raise UsageError(f"{name} has no header with a column called {' or '.join(sorted(_TASKS))}.")
 
 
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str] | str]]:
+def _records(text: str, delimiter: str, spaced: bool) -> Iterator[tuple[int, list[str] | str]]:
     """The cells of each row that has any, or what is wrong with it."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, strict=True)
+    lines = io.StringIO(text, newline=None)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True)
     while True:
         line = reader.line_num + 1
         try:
