@@ -42,6 +42,17 @@ def test_a_lock_for_several_pythons_gives_the_version_that_fits(project):
     assert verdict.status == "accepted", verdict.feedback
 
 
+def test_a_release_of_the_project_itself_never_hides_the_change(make_repo, publish):
+    publish("shop", "1", "RELEASED = True\n")
+    publish("plugin", "1", "", requires="shop")
+    manifest = '[project]\nname = "shop"\n' + PROJECT["pyproject.toml"]
+    repo = make_repo(PROJECT | {"pyproject.toml": manifest, "requirements.txt": ""})
+    test = "from importlib.util import find_spec\n\n\ndef test_it():\n"
+    test += "    assert find_spec('plugin') and not find_spec('shop')\n"
+    verdict = judged(repo, {"requirements.txt": "plugin\n", "tests/test_plugin.py": test})
+    assert verdict.status == "accepted", verdict.feedback
+
+
 def test_a_package_that_does_not_exist_is_a_finding(project):
     assert codes(judged(project, {"requirements.txt": "pytest\nratez\n"})) == ["unknown-package"]
 

@@ -147,3 +147,13 @@ def test_tests_of_a_terminal_program_can_send_it_keys(make_repo):
     repo = make_repo({"package.json": manifest, "keys.test.js": tests})
     write(repo, {"keys.test.js": tests.replace("ab", "abc")})
     assert codes(judged(repo)) == ["test-failed"]
+
+
+@pytest.mark.parametrize(
+    ("commands", "left_out"), [('["mypy"]', True), ('["mypy"], ["ty"]', False)]
+)
+def test_a_type_checker_that_ci_passes_over_is_only_named(make_repo, commands, left_out):
+    settings = f"[tool.ty]\n[tool.tox.env.typing]\ncommands = [{commands}]\n"
+    repo = make_repo({"pyproject.toml": settings, "a.py": "x = 1\n"})
+    verdict = judged(repo, replace("a.py", "1", "2"))
+    assert ("CI runs mypy" in verdict.feedback) == left_out, verdict.feedback

@@ -3,6 +3,7 @@
 import posixpath
 import re
 import shlex
+import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -82,6 +83,18 @@ def is_run(tree: Tree, tool: str, hook: str) -> bool:
     hooked = re.search(rf"(?m)id: *{hook}\s*$", text(tree, "", _PRE_COMMIT))
     given = (call.args for call in calls(_in_ci(tree), tool))
     return bool(hooked) or any(args and "--exit-zero" not in args for args in given)
+
+
+def is_named(tree: Tree, tool: str) -> bool:
+    """Whether CI or pre-commit speaks of a tool at all, be it through an action."""
+    commands = ""
+    if "[tool.tox" in (source := text(tree, "", "pyproject.toml")):
+        with suppress(ValueError):
+            tox = table(tomllib.loads(source), "tool", "tox")
+            runs = (table(tox, "env_run_base"), *table(tox, "env").values())
+            commands = " ".join(strings([table(one).get("commands") for one in runs]))
+    said = "\n".join([_in_ci(tree), text(tree, "", _PRE_COMMIT), commands])
+    return bool(re.search(rf"\b(based)?{tool}\b", said))
 
 
 def lint_options(tree: Tree, tool: str, hook: str, wanted: str) -> tuple[str, ...]:

@@ -122,7 +122,10 @@ def _python(context: CheckContext) -> Examined:
 def _analyser(context: CheckContext, analyser: Analyser) -> Examined:
     spec = analyser.spec
     if why := analyser.why_left_out(context):
-        return "warning", f"skipped\nInstall it to have it run: {why}."
+        return (
+            "warning",
+            f"skipped: {why}\nTo have it run, install it and take `optional` off its entry.",
+        )
     found = analyser.analyse(context, context.base, None)
     if found and spec.run and not spec.report:
         return "problem", (

@@ -14,7 +14,7 @@ from editgate.languages.python.roles import PythonRoles
 from editgate.languages.python.ruff import Ruff
 from editgate.languages.python.shape import PythonShape
 from editgate.languages.python.syntax import PythonSyntax
-from editgate.languages.python.tools import TOOLS, DjangoTest, Unittest
+from editgate.languages.python.tools import TOOLS, DjangoTest, TypeChecker, Unittest
 
 LANGUAGE = Language(
     (".py", ".pyi"),
@@ -29,6 +29,8 @@ LANGUAGE = Language(
         "unittest": Unittest,
         "django-test": DjangoTest,
         **TOOLS,
+        "pyright": TypeChecker,
+        "ty": TypeChecker,
     },
     (PYPROJECT,),
     PythonRoles(),

@@ -10,6 +10,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -179,7 +180,7 @@ def _fetch(
             (folder / "pins.txt").write_text("".join(f"{n}{v}\n" for n, v in pins.items()))
             argv = [*pip, "--constraint=pins.txt", "--target=.", "--", *lines]
             if not (said := download(argv, folder, toolchain.policy.sandbox.timeout)):
-                return
+                return _take_out(folder, _own_projects(base))
             if "ResolutionImpossible" not in said:
                 break
         missing = re.search(r"satisfies the requirement (\S+)", said)
@@ -194,6 +195,19 @@ def _fetch(
         raise _by_hand(lines, said[-600:])
 
     return fetched(toolchain.repo.own_state, (version, lines, locked, kept), fetch)
+
+
+def _take_out(folder: Path, names: set[str]) -> None:
+    """A package may depend on the project itself, whose release would then hide the change."""
+    for info in folder.glob("*.dist-info"):
+        if listed.title(info.stem.rpartition("-")[0]) in names:
+            files = {
+                folder / row.partition(",")[0] for row in (info / "RECORD").read_text().split()
+            }
+            for path in sorted({up for file in files for up in (file, *file.parents)})[::-1]:
+                if folder in path.parents and ".." not in path.parts:
+                    with suppress(OSError):  # a namespace's folder has other packages in it
+                        path.rmdir() if path.is_dir() else path.unlink()
 
 
 def _absent(line: str, pip: list[str], folder: Path) -> bool:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from editgate.checks import reports
+from editgate.checks.command import CommandAnalyser
 from editgate.checks.command_suite import CommandSuite
 from editgate.checks.context import CheckContext
 from editgate.checks.ids import file_of
 from editgate.checks.tool import Tool, ToolOutput, unformatted
+from editgate.languages.commands import is_named
 from editgate.languages.python.coverage import PythonMeter
 from editgate.languages.python.interpreter import INSIDE, interpreter
 from editgate.policy.checks import CheckSpec
@@ -58,6 +60,19 @@ def _migrations(output: ToolOutput) -> list[Finding]:
     ]
     conflict = re.findall(r"Conflicting migrations detected.*", output.text)
     return found + [Finding("missing-migration", said) for said in conflict]
+
+
+class TypeChecker(CommandAnalyser):
+    """One that editors run too, so that settings for it do not prove that CI does."""
+
+    def __init__(self, spec: CheckSpec) -> None:
+        super().__init__(spec, TOOLS[spec.use or ""])
+
+    def why_left_out(self, context: CheckContext) -> str:
+        base = context.base
+        if self.spec.optional and is_named(base, "mypy") and not is_named(base, self.tool.program):
+            return "CI runs mypy, and not this"
+        return super().why_left_out(context)
 
 
 class Unittest(CommandSuite):
