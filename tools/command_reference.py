@@ -1,5 +1,7 @@
 """Writes docs/commands.md from the commands themselves: `make reference`."""
 
+import inspect
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import click
 from editgate.cli.group import editgate
 
 PAGE = "docs/commands.md"
+_OFTEN = 5  # an option of so many commands is described once
 _OPENING = """\
 # Commands
 
@@ -39,9 +42,31 @@ def contexts(ctx: click.Context | None = None) -> Iterator[click.Context]:
                 yield from contexts(inner)
 
 
+def _options(ctx: click.Context) -> list[tuple[str, str]]:
+    options = (param for param in ctx.command.params if isinstance(param, click.Option))
+    return [row for option in options if (row := option.get_help_record(ctx))]
+
+
+def _table(rows: list[tuple[str, str]]) -> str:
+    cells = ([cell.replace("|", "\\|") for cell in row] for row in rows)
+    return "| Option | |\n|---|---|\n" + "".join(f"| `{name}` | {text} |\n" for name, text in cells)
+
+
+def _section(ctx: click.Context, shared: list[tuple[str, str]]) -> str:
+    arguments = [piece for piece in ctx.command.collect_usage_pieces(ctx) if piece != "[OPTIONS]"]
+    common = [f"[{row[0]}]" for row in _options(ctx) if row in shared]
+    own = [row for row in _options(ctx) if row not in shared]
+    usage = " ".join([ctx.command_path, *arguments, *common])
+    said = inspect.cleandoc(ctx.command.help or "").replace("\b\n", "")
+    return f"## {ctx.command_path}\n\n`{usage}`\n\n{said}\n" + f"\n{_table(own)}" * bool(own)
+
+
 def page() -> str:
-    sections = (f"## {ctx.command_path}\n\n```text\n{ctx.get_help()}\n```\n" for ctx in contexts())
-    return "\n".join([_OPENING, *sections])
+    commands = [ctx for ctx in contexts() if ctx.command.params]
+    uses = Counter(row for ctx in commands for row in _options(ctx))
+    shared = [row for row, count in uses.items() if count >= _OFTEN]
+    opening = f"{_OPENING}\nMany commands take these, and all take `--help`.\n\n{_table(shared)}"
+    return "\n".join([opening, *(_section(ctx, shared) for ctx in commands)])
 
 
 if __name__ == "__main__":
