@@ -12,8 +12,10 @@ pytestmark = pytest.mark.slow
 SHOP = """\
 import codecs
 import functools
+from os import environ
 
 RATES = {}
+SETTINGS = environ  # editgate's own variables in there are no state
 
 
 def load():

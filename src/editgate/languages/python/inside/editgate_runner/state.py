@@ -25,6 +25,7 @@ _NOT_STATE = frozenset(
     | {"@py_builtins", "@pytest_ar"}
 )
 _OF_THE_RUN = ("PYTEST_CURRENT_TEST", "EDITGATE_PROBES")
+VARIABLES = os.environ._data  # type: ignore[attr-defined]
 _OF_A_LOGGER = ("_cache", "manager")
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 _LIKE_AN_ID = 2**40
@@ -88,6 +89,8 @@ def parts_of(thing: Any) -> list[Any]:
 
 def is_bookkeeping(key: Any, names: dict[Any, Any]) -> bool:
     """Whether an entry is the interpreter's, pytest's or the logging module's own."""
+    if names is VARIABLES:
+        return os.fsdecode(key) in _OF_THE_RUN
     return type(key) is str and (
         key in _NOT_STATE
         or (key in _OF_A_LOGGER and "propagate" in names)
@@ -96,7 +99,9 @@ def is_bookkeeping(key: Any, names: dict[Any, Any]) -> bool:
 
 
 def state_parts(thing: Any) -> list[Any]:
-    if type(thing) is dict and ("propagate" in thing or not thing.keys().isdisjoint(_NOT_STATE)):
+    if type(thing) is not dict:
+        return parts_of(thing)
+    if thing is VARIABLES or "propagate" in thing or not thing.keys().isdisjoint(_NOT_STATE):
         pairs = [pair for pair in thing.items() if not is_bookkeeping(pair[0], thing)]
         return [part for pair in pairs for part in pair]
     return parts_of(thing)

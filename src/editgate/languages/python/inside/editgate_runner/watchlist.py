@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 import sys
 from collections import defaultdict
@@ -16,7 +15,6 @@ from typing import Any
 from . import state
 
 _ABSENT = object()
-_VARIABLES = os.environ._data  # type: ignore[attr-defined]
 _FIXED = (type, *state.OPAQUE, property, staticmethod, classmethod, re.Pattern)
 
 
@@ -42,8 +40,12 @@ class Watchlist:
             for name, module in (neighbours | modules).items()
         ]
         # As `look` last saw them. At first they are the very copies above, which never change.
-        self._watched = [*self._live, *(names for _, names, _, _ in self._spaces), _VARIABLES]
-        self._latest = [*self._copies, *(copy for _, _, copy, _ in self._spaces), _VARIABLES.copy()]
+        self._watched = [*self._live, *(names for _, names, _, _ in self._spaces), state.VARIABLES]
+        self._latest = [
+            *self._copies,
+            *(copy for _, _, copy, _ in self._spaces),
+            state.VARIABLES.copy(),
+        ]
         self._titles = [*self._places, *(name for name, _, _, _ in self._spaces), ":environ"]
         self._touched: set[int] = set()
         self._undone: set[str] = set()
