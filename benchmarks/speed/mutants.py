@@ -26,18 +26,22 @@ def mutants(project: Project, options: argparse.Namespace) -> Iterator[Row]:
     (policy := project.repo.with_name("mutants.yaml")).write_text(_POLICY)
     shutil.rmtree(project.repo / ".git/editgate", ignore_errors=True)
     candidates = list(_functions(project))
-    with Gate(project.repo, policy=policy) as gate:
+    begun: list[float] = []  # when each mutant's turn came
+
+    def progress(step: str) -> None:
+        begun.extend([time.perf_counter()] * step.startswith("mutants: "))
+
+    with Gate(project.repo, policy=policy, progress=progress) as gate:
         for path, pattern, node in Random(options.seed).sample(candidates, _FUNCTIONS):
             lines = (project.repo / path).read_text().splitlines(keepends=True)
             empty = " " * node.body[0].col_offset + "return None\n"
             text = "".join([*lines[: node.body[0].lineno - 1], empty, *lines[node.end_lineno :]])
             base = gate.repo.snapshot().with_files({path: File(text.encode())})
-            verdict, whole = timed(gate, base=base)
-            ran = next((one for one in verdict.checks if one.name == "mutants"), None)
-            if ran and (peer := _mutmut(project, path, pattern)):
-                tried = int(re.findall(r"\d+", ran.summary)[0])
-                row = {"part": "mutants", "function": pattern, "said": ran.summary}
-                yield row | peer | {"ours": tried / ran.seconds, "ours in all": tried / whole}
+            begun.clear()
+            whole, later = timed(gate, base=base)[1], begun[1:]  # the first starts the runner
+            if len(later) > 1 and (peer := _mutmut(project, path, pattern)):
+                row = {"part": "mutants", "function": pattern, "ours in all": len(begun) / whole}
+                yield row | peer | {"ours": (len(later) - 1) / (later[-1] - later[0])}
 
 
 def _functions(project: Project) -> Iterator[tuple[str, str, ast.FunctionDef]]:
