@@ -57,7 +57,7 @@ def _compared(project: Project, gate: Gate, cold: Peer, files: Files) -> Row:
     passed, seconds = cold.judge(files)
     verdict, ours = timed(gate, edit, depth="affected", timeout=cold.limit)
     wanted = "accepted" if passed else "rejected"
-    if passed and not verdict.accepted:  # editgate has rules that the peer lacks
+    if verdict.status != wanted:  # editgate's rules are not quite the peer's
         with Gate(project.repo) as unwarmed:
             wanted = unwarmed.check(edit, timeout=cold.limit).status
     row = {"part": "edit", "edit": edit, "passed": passed, "cold": seconds, "affected": ours}

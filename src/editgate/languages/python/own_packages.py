@@ -192,7 +192,7 @@ def _fetch(
         ):
             message = f"The package index has no {missing[1]}."
             raise Unsatisfiable(Finding("unknown-package", message, blamed))
-        raise _by_hand(lines, said[-600:])
+        raise _by_hand(lines, "\n".join(re.findall(r"(?m)^ERROR.*", said)) or said[-600:])
 
     return fetched(toolchain.repo.own_state, (version, lines, locked, kept), fetch)
 
