@@ -175,7 +175,7 @@ class Ruff(Linter):
             raise CheckError(f"ruff could not run: {error}") from None
 
     def _finding(self, row: dict[str, Any], path: str, options: Sequence[str]) -> Finding:
-        chosen = [option for option in options if option.startswith("--select")]
+        chosen = [option for option in options if option.startswith(("--select", "--extend"))]
         return Finding(
             "lint",
             f"{row['code'] or 'syntax'} {row['message']}",
