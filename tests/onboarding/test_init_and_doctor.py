@@ -66,6 +66,7 @@ jobs:
 
 def test_init_proposes_the_services_that_the_project_talks_to(repo):
     write(repo, {".github/workflows/ci.yml": WORKFLOW, "requirements.txt": "psycopg\n"})
+    write(repo, {"LICENSE": "Redistribution is permitted.\n"})
     assert cli("init", "--repo", repo).exit_code == 0
     policy = load_policy(repo / "editgate.yaml")
     assert [(s.use, s.address, s.database) for s in policy.services] == [("postgres", 5433, "shop")]
