@@ -11,7 +11,7 @@ from editgate.workspace import Tree
 _COMPOSE = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
 _IMAGES = {"postgres": r"postgres|postgis|pgvector", "redis": r"redis|valkey"}
 _CLIENTS = {"postgres": r'postgres|psycopg|asyncpg|pg8000|"pg"', "redis": r"redis([^t]|$)|valkey"}
-_NO_EVIDENCE = (".github", "*compose*.y*ml", "*.md", "*.rst")
+_NO_EVIDENCE = (".github", "*compose*.y*ml", "*.md", "*.rst", "editgate.yaml")
 _ADDRESS = r"((?:postgres[\w+]*|redis)://(?:[^$\s]*@)?)([\w.-]+)(:\d+)?([/?][^$\s]*)?"
 _PORTS = {"postgres": 5432, "redis": 6379}
 
