@@ -7,12 +7,18 @@ from pathlib import Path
 import growth
 import seeded
 from commits import commits
+from evidence import evidence
 from mutants import mutants
 from projects import PROJECTS, Project
 from report import report
 from vitest import vitest
 
-_FOR_EACH_PROJECT = {"commits": commits, "edits": seeded.edits, "mutants": mutants}
+_FOR_EACH_PROJECT = {
+    "commits": commits,
+    "edits": seeded.edits,
+    "evidence": evidence,
+    "mutants": mutants,
+}
 _FOR_THE_FIRST = {"client": seeded.client}
 _BY_THEMSELVES = {"files": growth.files, "tests": growth.tests, "vitest": vitest}
 

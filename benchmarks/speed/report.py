@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from operator import itemgetter
 from statistics import median, quantiles
 
 from timing import Row
@@ -45,6 +46,9 @@ def report(rows: list[Row]) -> None:
         "First warming, in cold runs": (part("warm"), _of("first", "cold")),
         "Again after a restart": (part("warm"), _of("again", "cold")),
         "Memory, in MiB": (part("warm"), lambda row: row["memory"] / 2**20),
+        "References, as a share of a cold check": (part("evidence"), itemgetter("references cold")),
+        "References, in seconds when warm": (part("evidence"), itemgetter("references warm")),
+        "A cold run with probes, over one without": (part("evidence"), itemgetter("probes")),
         "Mutants a second, over mutmut": (part("mutants"), _of("ours", "peer")),
         "The same, with all set-up": (part("mutants"), _of("ours in all", "peer in all")),
         "vitest, over `vitest related`": (part("vitest"), _of("peer", "affected")),

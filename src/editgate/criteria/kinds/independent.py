@@ -5,6 +5,7 @@ import json
 import os
 import posixpath
 import re
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -67,7 +68,7 @@ def check(criterion: Criterion, change: Change, context: CheckContext) -> Iterat
             f"`{criterion.title}` writes tests from the task, and none was given. Pass "
             '--instruction "what the change is for", or `instruction=` to `Gate.check`.'
         )
-    run, sample = _nearest_tests(context, files)
+    started, (run, sample) = time.monotonic(), _nearest_tests(context, files)
     material = redact(_material(context, files, sample))
     name = hashlib.sha256(ascii((criterion.model, material)).encode()).hexdigest()[:8]
     prompt = _PROMPT.format(
@@ -109,8 +110,9 @@ def check(criterion: Criterion, change: Change, context: CheckContext) -> Iterat
         f"{counted(len(tests), 'test')} ran, {len(found)} failed, {dropped} dropped as not loading"
     )
     note = f"{said}; `editgate keep {name}` keeps them"
+    seconds = round(time.monotonic() - started, 4)
     context.notes.append(
-        CheckRun(criterion.title, "criteria", "failed" if found else "passed", note)
+        CheckRun(criterion.title, "criteria", "failed" if found else "passed", note, seconds)
     )
     doubt = f"The test may be the one that is wrong. {note}."
     for finding in found[:_MOST_SHOWN]:
