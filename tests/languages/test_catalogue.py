@@ -103,6 +103,17 @@ def test_a_linter_gets_the_options_that_ci_holds_the_project_to(tree_of, files, 
     assert [spec.args for spec in specs if spec.use == "flake8"] == expected
 
 
+def test_ruff_reads_no_more_than_the_projects_own_linter(tree_of):
+    files = {"Makefile": "lint:\n\tflake8 app/\n", "app/a.py": "", "samples/b.py": ""}
+    scopes = {spec.use: spec.paths for spec in detect(tree_of(files))}
+    assert scopes["ruff"] == scopes["flake8"] != ()
+
+
+def test_flake8_may_be_configured_in_pyproject(tree_of):
+    specs = detect(tree_of({"pyproject.toml": "[tool.flake8]\n", "a.py": ""}))
+    assert "flake8" in [spec.use for spec in specs]
+
+
 def test_a_workspace_that_runs_tsc_at_its_root_is_typed_once(tree_of):
     files = {
         "package.json": package("all", "typescript", workspaces=["*"], scripts={"types": "tsc"}),

@@ -40,7 +40,8 @@ _SECTIONS = {
     "ty": {"ty.toml": "", "pyproject.toml": r"tool\.ty\b"},
     "ruff": {"ruff.toml": "", ".ruff.toml": "", "pyproject.toml": r"tool\.ruff\b"},
     "ruff-format": {"ruff.toml": r"format\]", "pyproject.toml": r"tool\.ruff\.format\]"},
-    "flake8": {".flake8": "", "setup.cfg": r"flake8\]", "tox.ini": r"flake8\]"},
+    "flake8": {".flake8": "", "setup.cfg": r"flake8\]", "tox.ini": r"flake8\]"}
+    | {"pyproject.toml": r"tool\.flake8\]"},
     "pylint": {".pylintrc": "", "pylintrc": "", "pyproject.toml": r"tool\.pylint\b"},
     "black": {"pyproject.toml": r"tool\.black\]"},
     "pytest": {
@@ -71,9 +72,12 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
     if not sources and not tree.read("pyproject.toml"):
         return
     yield CheckSpec(use="python-compile")
-    yield CheckSpec(
-        use="ruff", paths=lint_scope(tree, sources, "ruff check", ("ruff", "ruff-check"))
-    )
+    # Where the project does not run ruff, editgate's keeps to what the project's linter reads.
+    if is_run(tree, "ruff check", "ruff") or not is_run(tree, "flake8", "flake8"):
+        scope = lint_scope(tree, sources, "ruff check", ("ruff", "ruff-check"))
+    else:
+        scope = lint_scope(tree, sources, "flake8", ("flake8",))
+    yield CheckSpec(use="ruff", paths=scope)
     yield from _other_linters(tree, sources)
     yield CheckSpec(use="python-references")
     tests = [path for path in sources if _TEST.search(path)]
