@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support.repos import new_repo
+from support.repos import new_repo, replace
 
 from editgate import Gate
 from editgate.change import Change, File
@@ -191,3 +191,11 @@ def test_a_test_of_a_type_does_not_excuse_a_name_that_the_change_took_away(make_
     with Gate(make_repo(FILES | {"shelf/more.py": source}), python=sys.executable) as gate:
         verdict = judged(gate, {"shelf/more.py": source.replace("def helper", "def aid")})
     assert [(f.code, f.line) for f in verdict.findings] == [("reference", 7)]
+
+
+@pytest.mark.parametrize(("handler", "found"), [("except", 1), ("except AttributeError", 0)])
+def test_a_bare_except_does_not_allow_for_what_the_change_takes_away(make_repo, handler, found):
+    user = f"import lib\n\ndef run():\n  try:\n    lib.old()\n  {handler}:\n    raise\n"
+    with Gate(make_repo({"lib.py": "def old():\n    return 1\n", "user.py": user})) as gate:
+        verdict = gate.check(replace("lib.py", "def old", "def new"))
+    assert [finding.code for finding in verdict.findings] == ["reference"] * found

@@ -61,13 +61,13 @@ class Source:
     def guarded(self, node: ast.AST, stranded: bool = False) -> bool:
         """Whether the code allows for this reference not to work here.
 
-        No test of a type or a platform allows for what the change itself took away.
+        No test of a type or a platform, and no bare `except`, allows for what the change took away.
         """
         for part in self.around(node):
             holder = self.parents.get(part)
             if stranded and isinstance(holder, ast.If) and "hasattr" not in words(holder.test):
                 continue
-            if _guards(holder, part) or _is_annotation(holder, part):
+            if _guards(holder, part, stranded) or _is_annotation(holder, part):
                 return True
         return False
 
@@ -138,10 +138,11 @@ def _bindings(scope: ast.AST, name: str) -> Iterator[ast.AST]:
             yield from _bindings(node, name)
 
 
-def _guards(holder: ast.AST | None, part: ast.AST) -> bool:
+def _guards(holder: ast.AST | None, part: ast.AST, stranded: bool) -> bool:
     match holder:
         case ast.Try(body, handlers):
-            caught = [words(one.type) if one.type else _CATCHES for one in handlers]
+            bare = {"Exception"} if stranded else _CATCHES
+            caught = [words(one.type) if one.type else bare for one in handlers]
             broad = isinstance(part, ast.Import | ast.ImportFrom) and "Exception" in set().union(
                 *caught
             )
