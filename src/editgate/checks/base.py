@@ -12,6 +12,7 @@ from editgate.checks.coverage import Coverage, Lines, Unmeasured
 from editgate.checks.ids import file_of, is_stray
 from editgate.checks.mutants import Mutant, MutantRunner, is_worse, patience
 from editgate.checks.results import Results, TestResult
+from editgate.errors import CheckError
 from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import Finding, Stage
@@ -176,9 +177,15 @@ class Suite(Check, ABC):
 
     def warm(self, context: CheckContext, *, wait: bool, mapped: bool) -> str:
         """Get ready for quick checks. Returns a note for the user if they will not be quick."""
-        if wait:
+        return (wait and self.know_the_base(context)) or "runs whole: it has no warm runner"
+
+    def know_the_base(self, context: CheckContext) -> str:
+        """A note if that cannot be done, which is no reason to leave other suites cold."""
+        try:
             self.baseline(context)
-        return "runs whole: it has no warm runner"
+        except CheckError as error:
+            return f"cannot run: {error}"
+        return ""
 
     def is_warm(self, context: CheckContext) -> bool:
         return False

@@ -82,9 +82,7 @@ class NodeSuite(CommandSuite):
         with _STARTING:
             if self.spec not in resources.warm:
                 resources.warm[self.spec] = WaitingRunner(resources, self.spec, context.base)
-        if wait:
-            self.baseline(context)
-        return ""
+        return self.know_the_base(context) if wait else ""
 
     def is_warm(self, context: CheckContext) -> bool:
         return self.spec in context.resources.warm and not context.cold

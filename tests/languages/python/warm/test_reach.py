@@ -429,3 +429,10 @@ def test_it_is_warm_in_the_other_sandboxes_too(make_repo, kind):
         bad = gate.check(replace("shop.py", "price - 1", "price"), depth="affected")
     assert (good.status, good.sandbox, ran(good).tests) == ("accepted", kind, 1)
     assert codes(bad) == ["test-failed"]
+
+
+def test_a_suite_that_cannot_run_leaves_the_others_warm(make_repo):
+    policy = "version: 1\nchecks: [{name: e2e, run: no-such-tool}, {use: pytest}]\n"
+    with Gate(make_repo(FILES | {"editgate.yaml": policy})) as gate:
+        (note,) = gate.warm()
+    assert note.startswith("e2e cannot run: ")
