@@ -118,11 +118,11 @@ def test_a_check_that_is_cut_short_changes_nothing(repo, number, code):
     assert check(repo, GOOD)[0]["status"] == "accepted"
 
 
-def _name(process):
+def _niceness(process):
     try:
-        return process.name()
+        return process.nice()
     except psutil.NoSuchProcess:
-        return ""
+        return -20
 
 
 def started_by(repo, monkeypatch, *events):
@@ -140,9 +140,12 @@ COMMAND = {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {
 def test_hooks_start_one_which_ends_with_its_repository(repo, monkeypatch):
     (process,) = started_by(repo, monkeypatch, COMMAND, COMMAND, PROMPT)
     try:
-        while not (runners := [p for p in process.children() if _name(p) not in ("git", "")]):
+        for _ in range(1200 if sys.platform == "linux" else 0):
+            if any(_niceness(child) > process.nice() for child in process.children()):
+                break
             assert not psutil.wait_procs([process], 0.1)[0]
-        assert runners[0].nice() > process.nice() or sys.platform != "linux"
+        else:
+            assert sys.platform != "linux", "No runner was started at a low priority."
         assert client.ask(repo, "hook", PROMPT) == {}
         shutil.rmtree(repo, ignore_errors=True)
         process.wait(30)

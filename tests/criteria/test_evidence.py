@@ -48,6 +48,7 @@ def test_each_file_is_accounted_for(judge):
     assert verdict.feedback.splitlines() == [
         "Accepted.",
         "Checked a.py, data.json with python-compile, formats: no test ran.",
+        "Which lines of a.py, legacy/a.c the tests ran is not known: no test suite reads it.",
         "No check read README.md, legacy/a.c, logo.css and 1 more.",
     ]
 

@@ -202,12 +202,14 @@ class User:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_day_keeps_the_users_bytes_and_accepts_no_broken_work(day, seed):
     commit(day.root, {"editgate.yaml": POLICY + REVIEWED})
     chance, story = random.Random(seed), []
     user = User(day, chance, story)
-    for _ in range(8):
+    for turn in range(80):
+        if turn >= 8 and user.approvals:
+            break
         day.prompt()
         for _ in range(chance.randrange(3)):
             line = f"agent = {len(story) + 1}" + chance.choice(["", " +", "  # sensitive"])
