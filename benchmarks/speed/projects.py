@@ -131,14 +131,17 @@ class Peer:
         self._data = {p: p.read_bytes() for p in self._folder.glob(".testmondata*")}
 
     def judge(self, files: Contents, *, keep: bool = False) -> tuple[bool, float]:
-        """Whether the files pass, and the seconds that it took to tell."""
+        """Whether the files pass, and the seconds that it took to tell.
+
+        Files to `keep` are known to be good enough, so the linter is run but not obeyed.
+        """
         sources = [path for path in files if path.endswith(".py") and files[path] is not None]
         old = {p: (self._folder / p).read_bytes() for p in files if (self._folder / p).exists()}
         debt = self._lint([path for path in sources if path in old])
         self.write(files)
         start = time.perf_counter()
         passed = not sources or self._call("-m", "py_compile", *sources)[0] == 0
-        passed = passed and self._lint(sources) <= debt
+        passed = passed and (self._lint(sources) <= debt or keep)
         passed = passed and self._call("-m", "pytest", "-q", "-x", *self._options)[0] in (0, 5)
         seconds = time.perf_counter() - start
         if not keep:

@@ -118,6 +118,13 @@ def test_a_check_that_is_cut_short_changes_nothing(repo, number, code):
     assert check(repo, GOOD)[0]["status"] == "accepted"
 
 
+def _name(process):
+    try:
+        return process.name()
+    except psutil.NoSuchProcess:
+        return ""
+
+
 def _niceness(process):
     try:
         return process.nice()
