@@ -80,7 +80,9 @@ class Recorder:
             marks.append("spawn")
         elif not is_runner(file):
             self._of_libraries.append(code)
-        self._known[id(code)] = code, marks, "-packages/" in file and not is_runner(file)
+        inner = file.partition("-packages/")[2]
+        of_pytest = is_runner(file) or "pytest" in inner  # a plugin's hooks run for every test
+        self._known[id(code)] = code, marks, bool(inner) and not of_pytest
         return self._known[id(code)]
 
     def stop_importing(self) -> list[str]:
