@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 from support.gate import codes
-from support.repos import PROJECT, need, write
+from support.repos import PROJECT, commit, need, write
 
 from editgate import Gate
+from editgate.languages.python.requirements import indexes
 
 pytestmark = pytest.mark.slow
 
@@ -65,6 +66,44 @@ def test_a_lock_file_has_to_keep_up(make_repo):
     repo = make_repo(PROJECT | {"pyproject.toml": manifest.format(""), "uv.lock": lock})
     verdict = judged(repo, {"pyproject.toml": manifest.format('"rates"')})
     assert codes(verdict) == ["stale-lock"] and "uv lock" in verdict.feedback
+
+
+def test_mending_a_stale_lock_file_is_no_error(project):
+    def locked(version):
+        return {"Pipfile.lock": json.dumps({"default": {"rates": {"version": f"=={version}"}}})}
+
+    commit(project, TEST | locked("2") | {"Pipfile": '[packages]\nrates = "==1"\n'})
+    verdict = judged(project, locked("1.1") | {"Pipfile": '[packages]\nrates = "==1.1"\n'})
+    assert verdict.status == "accepted", verdict.feedback
+
+
+INDEXES = """\
+[[tool.uv.index]]
+url = "shared"
+
+[[tool.uv.index]]
+name = "own"
+url = "of uv"
+explicit = true
+
+[[tool.poetry.source]]
+name = "private"
+url = "of poetry"
+priority = "explicit"
+
+[tool.uv.sources]
+Own_Rates = {index = "own"}
+
+[tool.poetry.dependencies]
+taxes = {version = "1", source = "private"}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "more"), [("other", []), ("own-rates", ["of uv"]), ("taxes", ["of poetry"])]
+)
+def test_an_explicit_index_is_asked_only_for_its_own_packages(name, more):
+    assert list(indexes("-i listed\n", INDEXES, [name])) == ["listed", "shared", *more]
 
 
 def test_npm_installs_for_each_side_and_leaves_the_users_folder_alone(make_repo, tmp_path):

@@ -20,7 +20,7 @@ from editgate.change import Change, File
 from editgate.checks.sides import download, fetched
 from editgate.checks.toolchain import Files, Toolchain, Unsatisfiable
 from editgate.errors import CheckError
-from editgate.languages.packages import upwards
+from editgate.languages.packages import text, upwards
 from editgate.languages.python import requirements as listed
 from editgate.verdict import Finding
 from editgate.workspace import Tree
@@ -60,6 +60,11 @@ class Side:
         fits = all(r.specifier.contains(version, True) for r in self.wanted.get(name, ()))
         return fits and version in (self.pins.get(name) or [version])
 
+    def is_stale(self, name: str) -> bool:
+        """Whether the lock lacks a package, or has a version that the manifest does not allow."""
+        pins = self.pins.get(name)
+        return pins is None or (bool(pins) and not any(self.allows(name, one) for one in pins))
+
 
 def for_both(
     toolchain: Toolchain,
@@ -80,6 +85,8 @@ def for_both(
     needed = {n for n in moved if n in installed or (n in head.wanted and n not in base.wanted)}
     needed -= _own_projects(trees[1]) if needed else set()
     for side in (base, head):
+        if any(pins and side.is_stale(name) for name, pins in side.pins.items()):
+            side.pins = {}  # the project's own tool would lock anew
         blamed = files[0] if side is head else None
         folder = _lacking(toolchain, trees[0], side, needed, version, path, blamed)
         yield {marker: File(os.fsencode(folder))} if folder else {}
@@ -138,14 +145,10 @@ def _own_projects(tree: Tree) -> set[str]:
 
 
 def _require_a_fresh_lock(base: Side, head: Side, files: list[str]) -> None:
-    def stale(side: Side, name: str) -> bool:
-        pins = side.pins.get(name)
-        return pins is None or (bool(pins) and not any(side.allows(name, one) for one in pins))
-
     for lock in (path for path in files if posixpath.basename(path) in listed.LOCKS):
         for name, place in head.places.items():
             locked = place.endswith(("pyproject.toml", "Pipfile")) and head.pins
-            if locked and stale(head, name) and not (name in base.wanted and stale(base, name)):
+            if locked and head.is_stale(name) and not (name in base.wanted and base.is_stale(name)):
                 cure = listed.LOCKS[posixpath.basename(lock)]
                 message = f"{lock} does not have {head.wanted[name][0]}. Run `{cure}`."
                 raise Unsatisfiable(Finding("stale-lock", message, place, reproduce=cure))
@@ -172,7 +175,7 @@ def _fetch(
     locked = {n: f"{'<' if p[1:] else '='}={p[-1]}" for n, p in side.pins.items() if p}
     kept = {n: f"=={v}" for n, v in installed.items() if n not in names and "+" not in v}
     pip = [sys.executable, "-I", "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
-    pip += ["--no-input", "--no-compile", f"--python-version={version}", *_indexes(base)]
+    pip += ["--no-input", "--no-compile", f"--python-version={version}", *_indexes(base, names)]
 
     def fetch(folder: Path) -> None:
         # First beside the versions that the user has, then with whatever the new ones need.
@@ -224,14 +227,12 @@ def _absent(line: str, pip: list[str], folder: Path) -> bool:
     )
 
 
-def _indexes(base: Tree) -> list[str]:
+def _indexes(base: Tree, names: list[str]) -> list[str]:
     """pip reads its own settings. These are uv's, Poetry's and the base's, never the change's."""
     first = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
-    files = (base.read(name) for name in ("requirements.txt", "pyproject.toml"))
-    text = "\n".join(file.text for file in files if file)
-    named = r"(?m)^(?:-i|--(?:extra-)?index-url)[ =](\S+)"
-    named += r"|^\[\[tool\.(?:uv\.index|poetry\.source)\]\][^\[]*?^url *= *\"(\S+)\""
-    more = ("".join(pair) for pair in re.findall(named, text))
+    more = listed.indexes(
+        text(base, "", "requirements.txt"), text(base, "", "pyproject.toml"), names
+    )
     return [*[f"--index-url={first}"] * bool(first), *(f"--extra-index-url={url}" for url in more)]
 
 

@@ -4,7 +4,7 @@ import json
 import posixpath
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -71,6 +71,20 @@ def pinned(path: str, file: File | None) -> dict[str, list[str]]:
                 indexed = not source or "registry" in source or source.get("type") == "legacy"
                 found.setdefault(title(one["name"]), []).extend([one["version"]] if indexed else [])
     return found
+
+
+def indexes(requirements: str, pyproject: str, names: Container[str]) -> Iterator[str]:
+    """Where these packages are looked for. An explicit index is only for those that name it."""
+    yield from re.findall(r"(?m)^(?:-i|--(?:extra-)?index-url)[ =](\S+)", requirements)
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        uv, poetry = (table(tomllib.loads(pyproject), "tool", name) for name in ("uv", "poetry"))
+        groups = (table(one, "dependencies") for one in (poetry, *table(poetry, "group").values()))
+        sources = (pair for one in (table(uv, "sources"), *groups) for pair in one.items())
+        named = {*strings([about for name, about in sources if title(name) in names])}
+        for index in (*uv.get("index", ()), *poetry.get("source", ())):
+            explicit = index.get("explicit") or index.get("priority") == "explicit"
+            if "url" in index and (not explicit or index.get("name") in named):
+                yield index["url"]
 
 
 def _lines(path: str, text: str) -> Iterator[str]:
