@@ -92,6 +92,12 @@ class TestRun:
     why: str = ""
     in_order: bool = False  # it ran the suite from its start, leaving nothing out
     independent: Container[str] = ()  # tests that are known to pass alone on the base
+    gone: Container[str] = ()  # the base's tests that are no more, if not all were run
+
+    def over(self, before: Results) -> Results:
+        """The whole suite's results, where the tests that were left out do as they did."""
+        kept = {test: result for test, result in before.tests.items() if test not in self.gone}
+        return replace(before, tests=kept | self.results.tests)
 
 
 class Suite(Check, ABC):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import product
 from threading import Event
+from typing import TypeVar
 
 from editgate.change import Change
 from editgate.checks.base import Analyser, Check, Inspection, Suite
@@ -22,6 +23,7 @@ from editgate.verdict import CheckRun, Finding, Stage, Status, Verdict
 
 _Judged = tuple[list[Finding], CheckRun]
 _Step = Callable[[CheckContext], tuple[CheckContext, list[Finding]]]
+_T = TypeVar("_T")
 _QUICKLY = 0.3  # seconds
 
 
@@ -34,6 +36,7 @@ class Stages:
     findings: list[Finding] = field(default_factory=list)
     runs: list[CheckRun] = field(default_factory=list)
     _started: dict[CheckSpec, Future[_Judged]] = field(default_factory=dict)
+    _preparing: list[Future[None]] = field(default_factory=list)
     _abandoned: Event = field(default_factory=Event)
 
     @cached_property
@@ -72,19 +75,18 @@ class Stages:
         """A warm run takes about as long as the linter, so the two go side by side."""
         for check in self.checks:
             if isinstance(check, Suite) and check.is_warm(self.context):
-                self._started[check.spec] = self.context.resources.threads.submit(
-                    self._beside, check
-                )
+                self._started[check.spec] = self._submit(partial(_timed_suite, check))
 
     def prepare_inspections(self) -> None:
-        """This thread would only be waiting for the warm suites."""
-        waiting = not self.rejected and not all(one.done() for one in self._started.values())
-        for check in self.checks if waiting else ():
+        """Beside the warm suites, which leave a core idle more often than not."""
+        for check in self.checks if self._started and not self.rejected else ():
             if isinstance(check, Inspection):
-                with suppress(CheckError, OSError):  # it comes up again, in its turn
-                    check.prepare(self.context)
+                self._preparing.append(self._submit(check.prepare))
 
     def _inspect(self, check: Inspection) -> _Judged:
+        for future in self._preparing:
+            with suppress(CheckError, OSError):  # it comes up again
+                self._awaited(future)
         found = [replace(one, check=check.spec.title) for one in check.findings(self.context)]
         allowed = self.context.allow
         waived = [replace(f, severity="warn") if f.code in allowed else f for f in found]
@@ -114,12 +116,17 @@ class Stages:
     def close(self) -> None:
         self._abandoned.set()
 
-    def _beside(self, suite: Suite) -> _Judged:
-        with self.context.resources.working_copy(spare=True) as working_copy:
-            context = replace(self.context, working_copy=working_copy, cancel=self._abandoned)
-            return _timed(partial(judge_suite, context, suite))
+    def _submit(self, work: Callable[[CheckContext], _T]) -> Future[_T]:
+        """In a thread and a copy of its own, for as long as the verdict is open."""
+        given = self.context
 
-    def _awaited(self, future: Future[_Judged]) -> _Judged:
+        def beside() -> _T:
+            with given.resources.working_copy(spare=True) as working_copy:
+                return work(replace(given, working_copy=working_copy, cancel=self._abandoned))
+
+        return given.resources.threads.submit(beside)
+
+    def _awaited(self, future: Future[_T]) -> _T:
         while not wait([future], 0.05).done:
             self.context.check_cancelled()
         return future.result()
@@ -171,6 +178,10 @@ def _not_run(check: Check, why: str) -> _Judged:
 def _outcome(name: str, stage: Stage, found: list[Finding]) -> _Judged:
     failed = any(finding.severity != "warn" for finding in found)
     return found, CheckRun(name, stage, "failed" if failed else "passed")
+
+
+def _timed_suite(suite: Suite, context: CheckContext) -> _Judged:
+    return _timed(partial(judge_suite, context, suite))
 
 
 def _timed(judge: Callable[[], _Judged]) -> _Judged:

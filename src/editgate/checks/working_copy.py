@@ -73,6 +73,9 @@ class WorkingCopy:
         """The paths in the copy that commands have touched since `show`."""
         return self._copy.disturbed()
 
+    def is_right(self, path: str) -> bool:
+        return self._copy.is_right(path)
+
     def run(self, tree: Tree, command: Command, services: Sequence[Service] = ()) -> Completed:
         command = self.prepare(tree, command)
         if not services:

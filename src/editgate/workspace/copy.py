@@ -69,6 +69,12 @@ class Copy:
         """The paths that commands have touched since `show`."""
         return {path for path in self._suspects() if not self._as_left(path)}
 
+    def is_right(self, path: str) -> bool:
+        """Whether a path holds what it should, whatever has happened to it meanwhile."""
+        if self._is_folder(path):
+            return os.access(self.path / path, os.R_OK) and not self._misplaced(path)
+        return self._holds(path, self._wanted(path))
+
     def close(self) -> None:
         self._unwatch()
 
@@ -86,12 +92,8 @@ class Copy:
         return touched
 
     def _as_left(self, path: str) -> bool:
-        if self._left.get(path) != _changed_at(self.path / path):
-            return False
-        # A command's write may share that tick too.
-        if self._is_folder(path):
-            return os.access(self.path / path, os.R_OK) and not self._misplaced(path)
-        return self._holds(path, self._wanted(path))
+        # A command's write may share a tick of the clock with the mending.
+        return self._left.get(path) == _changed_at(self.path / path) and self.is_right(path)
 
     def _unwatch(self) -> None:
         if self._watcher:

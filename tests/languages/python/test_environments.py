@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support.gate import BAD, GOOD, codes, ran
-from support.repos import PROJECT, need, new_environment, replace, write
+from support.repos import PROJECT, commit, need, new_environment, replace, write
 
 import editgate
 from editgate import Gate, Policy
@@ -112,8 +112,12 @@ def test_dropping_an_old_python_silences_nothing(make_repo):
         write(repo, later)
         assert gate.check(depth="affected").warnings[0].code == "suppression"
         write(repo, {"pyproject.toml": later["pyproject.toml"].replace("3.8", "3.10")})
-        verdict = gate.check(depth="affected")
-    assert "suppression" not in [one.code for one in (*verdict.findings, *verdict.warnings)]
+        verdicts = [gate.check(depth="affected")]
+        # The linter may be told later than the users are.
+        commit(repo, {"pyproject.toml": settings.replace("3.8", "3.10"), "a.py": ""})
+        write(repo, later | {"pyproject.toml": later["pyproject.toml"].replace("3.8", "3.10")})
+        verdicts.append(gate.check(depth="affected"))
+    assert "suppression" not in [f.code for v in verdicts for f in (*v.findings, *v.warnings)]
 
 
 def test_tests_of_an_installed_copy_are_no_check(shop):

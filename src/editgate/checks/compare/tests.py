@@ -232,9 +232,7 @@ class _Comparison:
 
     def settled(self, test_run: TestRun) -> Results:
         """The whole suite as it stands with the change. A flake counts as the pass it can be."""
-        after = test_run.results
-        if test_run.kind != "all":
-            after = replace(self.before, tests=self.before.tests | after.tests)
+        after = test_run.results if test_run.kind == "all" else test_run.over(self.before)
         if self.reruns.flaky:
             passes = dict.fromkeys(self.reruns.flaky & after.tests.keys(), TestResult("passed"))
             after = replace(after, tests=after.tests | passes)

@@ -11,7 +11,6 @@ from editgate.checks.command_suite import CommandSuite
 from editgate.checks.context import CheckContext
 from editgate.checks.coverage import Coverage
 from editgate.checks.diffs import matching
-from editgate.checks.git_view import is_wanted
 from editgate.checks.ids import file_of
 from editgate.checks.results import Results
 from editgate.languages.node.tools import TOOLS
@@ -71,7 +70,7 @@ class NodeSuite(CommandSuite):
     def _unusual(self, context: CheckContext, tree: Tree) -> bool:
         """Whether a run needs something that has to be there before node starts."""
         own_packages = any("node_modules" in path for path in tree.overlay)
-        git = context.policy.sandbox.git and is_wanted(tree)
+        git = context.working_copy.wants_git(tree)
         flags = "NODE_OPTIONS" in self.tool.setup(self.spec, tree)
         return bool(own_packages or git or flags or context.policy.services)
 

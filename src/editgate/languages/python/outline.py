@@ -57,7 +57,7 @@ class OutlinedFunction:
             if isinstance(parameter, ast.arg):
                 notes.append(parameter.annotation)
                 parameter.annotation = None
-        yields = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _own_nodes(node))
+        yields = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in own_nodes(node.body))
         call = (
             type(node).__name__,
             node.name,
@@ -100,13 +100,10 @@ class OutlinedFunction:
         special = self.scope and self.node.name.startswith("__") and self.node.name.endswith("__")
         return self.scope[-1] if special else self.node.name
 
-    @cached_property
-    def acts_on(self) -> set[str]:
-        return _acted_on(self.node)
-
     @property
     def transparent(self) -> bool:
-        return all(name.rpartition(".")[2] in _TRANSPARENT for name in _decorators(self.node))
+        opaque = (n for n in _decorators(self.node) if n.rpartition(".")[2] not in _TRANSPARENT)
+        return all(map(_FOR_TESTS.fullmatch, opaque))
 
 
 @dataclass(frozen=True)
@@ -117,8 +114,24 @@ class Statement:
     kind: Literal["def", "class", "import", "assign", "doc", "act"]
     name: str
     text: str  # equal for statements that differ only in layout, annotations or function bodies
-    registrars: tuple[str, ...] = ()  # the first names of decorators that may keep a register
+    registrars: tuple[str, ...] = ()
     node: ast.stmt | None = field(default=None, compare=False)
+
+    @cached_property
+    def words(self) -> set[str]:
+        """The names and attributes that it uses; of a definition, those above its body."""
+        node = self.node
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            return {one.name for one in node.names if self.name in (one.asname, one.name)}
+        parts: list[ast.AST] = [node] if node else []
+        if isinstance(node, Def | ast.ClassDef):
+            parts = [
+                *node.decorator_list,
+                *getattr(node, "bases", ()),
+                *getattr(node, "keywords", ()),
+            ]
+        used = (n for part in parts for n in ast.walk(part))
+        return {getattr(n, "id", None) or getattr(n, "attr", "") for n in used} - {""}
 
 
 class Outline:
@@ -179,8 +192,9 @@ def outline(source: bytes) -> Outline | None:
         return None  # perhaps newer than editgate's own Python
 
 
-def _own_nodes(function: Def) -> Iterator[ast.AST]:
-    stack: list[ast.AST] = list(function.body)
+def own_nodes(block: list[ast.stmt]) -> Iterator[ast.AST]:
+    """All that runs when a block does, which leaves out what is inside its functions."""
+    stack: list[ast.AST] = list(block)
     while stack:
         yield (node := stack.pop())
         if not isinstance(node, Def | ast.Lambda):
@@ -203,12 +217,12 @@ def _statements(body: list[ast.stmt], scope: tuple[str, ...]) -> Iterator[Statem
     for node in body:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
-                decorators = [*map(ast.dump, node.decorator_list)] if _registrars(node) else ""
-                yield Statement(scope, "def", node.name, ascii(decorators), _registrars(node), node)
+                decorators = [*map(ast.dump, node.decorator_list)] if registrars(node) else ""
+                yield Statement(scope, "def", node.name, ascii(decorators), registrars(node), node)
             case ast.ClassDef(name=name):
                 parts = (*node.bases, *node.keywords, *node.decorator_list)
                 header = [ast.dump(part) for part in (*parts, *getattr(node, "type_params", ()))]
-                yield Statement(scope, "class", name, ascii(header), _registrars(node), node)
+                yield Statement(scope, "class", name, ascii(header), registrars(node), node)
                 yield from _statements(node.body, (*scope, name))
             case ast.Import() | ast.ImportFrom() if getattr(node, "module", "") != "__future__":
                 source = (node.level, node.module) if isinstance(node, ast.ImportFrom) else None
@@ -230,16 +244,6 @@ def _statements(body: list[ast.stmt], scope: tuple[str, ...]) -> Iterator[Statem
                 yield Statement(scope, "act", "", ast.dump(node), (), node)
 
 
-def _acted_on(function: Def) -> set[str]:
-    """The first names of what it calls just for the effect, and of what it assigns into."""
-    found = set()
-    for node in ast.walk(function):
-        stored = isinstance(node, ast.Attribute | ast.Subscript) and type(node.ctx) is not ast.Load
-        if stored or isinstance(node, ast.Expr):
-            found.add(re.split(r"\W", ast.unparse(node))[0])
-    return found
-
-
 def _package(node: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
     if isinstance(node, ast.Import):
         return alias.name.partition(".")[0]
@@ -250,6 +254,7 @@ def _decorators(node: Def | ast.ClassDef) -> list[str]:
     return [ast.unparse(d.func if isinstance(d, ast.Call) else d) for d in node.decorator_list]
 
 
-def _registrars(node: Def | ast.ClassDef) -> tuple[str, ...]:
+def registrars(node: Def | ast.ClassDef) -> tuple[str, ...]:
+    """The first names of its decorators that may keep a register."""
     unknown = (name for name in _decorators(node) if name.rpartition(".")[2] not in _INERT)
     return tuple(re.split(r"\W", name)[0] for name in unknown if not _FOR_TESTS.fullmatch(name))

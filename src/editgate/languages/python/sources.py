@@ -11,9 +11,15 @@ from typing import Any
 from editgate.change import SYMLINK, File
 from editgate.checks.base import Analyser
 from editgate.checks.context import CheckContext
+from editgate.languages.packages import text, upwards
 from editgate.patterns import matches, under
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
+
+_MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+_OLDEST = (
+    r"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?[^\n<!]*?[>~^]=?\s*3\.(\d+)"""
+)
 
 
 def python_files(spec: CheckSpec, tree: Tree, paths: Iterable[str]) -> list[str]:
@@ -27,6 +33,19 @@ def python_files(spec: CheckSpec, tree: Tree, paths: Iterable[str]) -> list[str]
         and (file := tree.read(path))
         and file.mode != SYMLINK
     ]
+
+
+def project_of(tree: Tree, path: str) -> str:
+    """The folder of the innermost project that holds a file."""
+    folders = upwards(os.path.dirname(path))
+    return next((up for up in folders if any(text(tree, up, name) for name in _MANIFESTS)), "")
+
+
+def oldest_python(tree: Tree, path: str) -> tuple[int, int] | None:
+    """The oldest that a file's project says that it runs on."""
+    folder = project_of(tree, path)
+    found = re.search(_OLDEST, "\n".join(text(tree, folder, name) for name in _MANIFESTS))
+    return (3, int(found[1])) if found else None
 
 
 def toml_table(file: File | None, *keys: str) -> dict[str, Any] | None:
@@ -68,16 +87,15 @@ class Linter(Analyser, ABC):
 
 
 def _old_settings(context: CheckContext, path: str) -> File | None:
-    """A project that drops an old Python has silenced nothing by telling its tools so."""
+    """Telling its tools which Python a project is for silences nothing."""
     old, new = context.base.read(path), context.head.read(path)
-    added = (line for file in context.change for line in file.added.values())
-    dropped = any(re.match(r"\s*(requires-python|python_requires)\b", line) for line in added)
-    if not (dropped and old and new):
+    if not (old and new and (oldest := oldest_python(context.head, path))):
         return old
     data = old.data
     for key in (rb"python_version", rb"target-version", rb"requires-python"):
-        if now := re.search(line := rb"(?m)^%b *=.*" % key, new.data):
-            data = re.sub(line, now[0].replace(b"\\", rb"\\"), data)
+        now = re.search(rb"(?m)^%b *=\D*3\.?(\d+).*" % key, new.data)
+        if now and (3, int(now[1])) <= oldest:
+            data = re.sub(rb"(?m)^%b *=.*" % key, now[0].replace(b"\\", rb"\\"), data)
     return File(data)
 
 

@@ -408,12 +408,12 @@ def test_independent_tests_are_spread_over_cores(make_repo, monkeypatch):
 
 
 def test_without_a_map_whole_runs_share_their_imports(make_repo):
-    seen = "import os\n\n\ndef test_where():\n    assert os.getsid(0) != os.getpid()\n"
+    seen = "import os\n\n\ndef test_where():\n    assert os.getpgid(0) != os.getpid()\n"
     with Gate(make_repo(FILES)) as gate:
         gate.warm(wait=False, mapped=False)
         base = gate.repo.snapshot()
         assert run_suites(gate, base).having("failed") == []
-        # A forked run leads a session of its own, which tells it from a cold one.
+        # A forked run leads a process group of its own, which tells it from a cold one.
         tree = base.with_files({"test_where.py": File(seen.encode())})
         assert run_suites(gate, tree).having("failed") == ["test_where.py::test_where"]
         assert run_suites(gate, tree, fresh=True).having("failed") == []

@@ -1,16 +1,11 @@
 """What a project promises its users: the oldest Python that it runs on, and what it installs."""
 
 import posixpath
-import re
 from dataclasses import dataclass
 
-from editgate.languages.packages import strings, table, text, upwards
-from editgate.languages.python.sources import toml_table
+from editgate.languages.packages import strings, table, text
+from editgate.languages.python.sources import oldest_python, project_of, toml_table
 from editgate.workspace import Tree
-
-_OLDEST = (
-    r"""(?m)^\s*(?:requires-python|python_requires|python)\s*=\s*["']?[^\n<!]*?[>~^]=?\s*3\.(\d+)"""
-)
 
 
 @dataclass(frozen=True)
@@ -21,12 +16,7 @@ class Promises:
     @classmethod
     def of(cls, tree: Tree, path: str) -> "Promises":
         """The innermost project that holds a file."""
-        for folder in upwards(posixpath.dirname(path)):
-            names = ("pyproject.toml", "setup.cfg", "setup.py")
-            if source := "\n".join(filter(None, (text(tree, folder, name) for name in names))):
-                found = re.search(_OLDEST, source)
-                return cls((3, int(found[1])) if found else None, _requirements(tree, folder))
-        return cls()
+        return cls(oldest_python(tree, path), _requirements(tree, project_of(tree, path)))
 
 
 def _requirements(tree: Tree, folder: str) -> list[str] | None:

@@ -75,10 +75,20 @@ def _compare_statements(found: Difference, old: Outline, new: Outline) -> None:
     for statement in (*found.gone, *found.came):
         if statement.kind == "doc":
             _compare_docs(found, None, statement.text)
-    # Definitions may move: the digests show what comes of that. What acts must keep its order.
-    acts = [[s for s in side.statements if s.kind in ("act", "import")] for side in (old, new)]
-    if [s for s in acts[0] if s in now] != [s for s in acts[1] if s in was]:
+    # Definitions may move: the digests show what comes of that. What acts must keep its place.
+    if _in_turn(old.statements, now) != _in_turn(new.statements, was):
         found.unsure = "runs its statements in another order"
+
+
+def _in_turn(statements: list[Statement], kept: Counter[Statement]) -> list[set[Statement]]:
+    """Each act, and between them the imports, whose order shows in that of the modules."""
+    steps: list[set[Statement]] = [set()]
+    for one in filter(kept.__contains__, statements):
+        if one.kind == "act":
+            steps += [{one}, set()]
+        elif one.kind == "import":
+            steps[-1].add(one)
+    return steps
 
 
 @lru_cache(maxsize=64)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from threading import RLock
 
 from editgate.checks.base import TestRun
@@ -51,6 +50,7 @@ class MappedRunner:
     @contextmanager
     def _runner(self, context: CheckContext, testmap: TestMap) -> Iterator[Runner]:
         """The usual runner or, while another check has that, a spare one."""
+        self.updater.step_aside()
         if self._lock.acquire(timeout=_QUEUE_SECONDS):
             try:
                 yield self.runner
@@ -119,6 +119,7 @@ class MappedRunner:
     ) -> Iterator[TestRun]:
         """`measured` is given the probes' logs, once every test that could run them has."""
         head, results, why = context.head, None, "they are too quick to choose among"
+        gone: set[str] = set()
         known = self.resources.recall(self.spec, head)
         if known is not None and not probes:
             yield TestRun(known, why="this tree was tested before")
@@ -131,12 +132,13 @@ class MappedRunner:
                 results = forks.run(head, [{"only": None}])[0].results
             elif not forks.cheap:
                 final = context.depth == "affected" or known is not None
-                narrowed = NarrowedRun(forks, self._reach(forks), before, self._failed)
+                narrowed = NarrowedRun(forks, found := self._reach(forks), before, self._failed)
                 results, why = narrowed.run(final=final, look_first=look_first)
+                gone = found.gone
             ending = forks.runner.ending
         # Passes stand in for a rerun only if they were seen on this very base.
         alone = (
-            testmap.independent - testmap.rough
+            testmap.independent - testmap.rough - testmap.presumed
             if testmap.tree.id == context.base.id
             else frozenset()
         )
@@ -150,12 +152,12 @@ class MappedRunner:
                 yield TestRun(known, why="this tree was tested before")
                 return
             # Perhaps with swapped code, so `full` must not take it over.
-            carried = replace(before, tests=before.tests | results.tests)
+            carried = TestRun(results, gone=gone).over(before)
             self.updater.guess(head, results if forks.cheap else carried, context.change.paths)
         if results and forks.cheap:
             yield TestRun(results, why=why, independent=alone)
         elif results and not why:
-            yield TestRun(results, "affected", "the others cannot reach the change")
+            yield TestRun(results, "affected", "the others cannot reach the change", gone=gone)
         else:
             if results:
                 self._failed.update(results.having("failed"))

@@ -1,18 +1,21 @@
 """Running tests of a tree in the warm runner, by the quickest way that is sound."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from editgate.checks.context import CheckContext
+from editgate.checks.ids import file_of
 from editgate.checks.results import Results
 from editgate.languages.python.coverage import Probes
 from editgate.languages.python.events import PytestRun
+from editgate.languages.python.inside.editgate_runner.names import function_name
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.imported import compare_import
 from editgate.languages.python.warm.pipe import Unavailable
-from editgate.languages.python.warm.reach import reach, swaps
+from editgate.languages.python.warm.reach import Reach, reach, swaps
 from editgate.languages.python.warm.runner import Collector, Limits, Runner
 from editgate.languages.python.warm.testmap import TestMap
 from editgate.workspace import Tree
@@ -44,10 +47,49 @@ class Forks:
     def _limits(self) -> Limits:
         return Limits(self.context.limit, self.context.cancel)
 
-    def collect(self, tree: Tree) -> Collector:
-        collector = self.runner.collect(tree, self._limits, probes := self._probes_for(tree))
+    def collect(self, tree: Tree, only: Collection[str] | None = None) -> Collector:
+        in_folders = any(
+            not file_of(name).endswith(".py") and "::" not in name for name in only or ()
+        )
+        only = only if self.testmap.units and not in_folders else None
+        probes = self._probes_for(tree)
+        collector = self.runner.collect(tree, self._limits, probes, only=only)
         self.probed += collector.events.probed if probes else []
         return collector
+
+    def compare(self, found: Reach, tree: Tree, wanted: Callable[[], Iterable[str]]) -> Collector:
+        """Import a tree, to complete what it reaches. Its collector gets the `wanted` tests."""
+        runner, testmap, probes = self.runner, self.testmap, self._probes_for(tree)
+        earlier = (c for c in runner.collectors_of(tree, probes) if c.compared_with is testmap)
+        collector = next(earlier, None) or runner.pause(
+            tree,
+            self._limits,
+            probes,
+            defer=bool(testmap.units),
+            plain=self._idle_tests(found, wanted),
+        )
+
+        def resume(units: set[str]) -> dict[str, str]:
+            if collector.paused:
+                runner.resume(collector, {*units, *wanted()}, self._limits)
+            return dict(collector.facts["set_ups"])
+
+        compare_import(found, testmap, tree, collector.facts, resume)
+        collector.compared_with = testmap
+        self.probed += collector.events.probed if probes else []
+        return collector
+
+    def _idle_tests(self, found: Reach, wanted: Callable[[], Iterable[str]]) -> set[str]:
+        """The names of the changed files' test functions that are unlikely to be run."""
+        testmap, files = self.testmap, found.differences
+        rows = [row for unit, row in testmap.rows.items() if file_of(unit) in files]
+        if not (rows and testmap.units):
+            return set()
+        edited = {function.node.name for one in files.values() for function in one.edited}
+        return {function_name(t) for row in rows for t in row} - {
+            *map(function_name, wanted()),
+            *edited,
+        }
 
     def _probes_for(self, tree: Tree) -> Probes | None:
         return self.probes if tree is self.context.head else None
@@ -58,20 +100,15 @@ class Forks:
         self.probed += [log for run in runs for log in run.events.probed]
         return runs
 
-    def state(self, tree: Tree) -> dict[str, Any]:
-        return self.runner.state(self.collect(tree), self._limits)
-
     def run(self, tree: Tree, jobs: Sequence[ForkJob]) -> list[PytestRun]:
         """Swap the code into a process that has collected already, or else import it afresh."""
-        if chosen := self._swappable(tree):
-            collector, patch = chosen
-            try:
-                patched = [job | {"swaps": patch} for job in jobs]
-                return self._run(collector, tree, patched)
-            except Unavailable:
-                if not patch:
-                    raise
-        return self._run(self.collect(tree), tree, jobs)
+        everything = any(job["only"] is None for job in jobs)
+        tests = None if everything else {test for job in jobs for test in job["only"]}
+        ready = any(c.holds(tests) for c in self.runner.collectors_of(tree, self._probes_for(tree)))
+        if not ready and (chosen := self._swappable(tree)):
+            with suppress(Unavailable):
+                return self._run(chosen[0], tree, [job | {"swaps": chosen[1]} for job in jobs])
+        return self._run(self.collect(tree, tests), tree, jobs)
 
     def whole(self, tree: Tree, stop_on: Sequence[str] = ()) -> tuple[PytestRun, int]:
         """Every test, in a process that imported this very tree; and on how many cores."""
@@ -84,8 +121,13 @@ class Forks:
         testmap = self.testmap
         if testmap.fragile:
             raise Unavailable("some tests cannot be forked")
+        reached = self._worth_spreading(tree)
         collector = self.collect(tree)
-        if len(groups := self._shards(tree, collector.facts["tests"])) > 1:
+        tests = collector.facts["tests"]
+        if (
+            len(groups := [] if reached is None else order.shards(testmap, tests, reached, cores()))
+            > 1
+        ):
             jobs = [{"only": group, "state": True, "stop_on": stop_on} for group in groups]
             runs = self._run(collector, tree, jobs)
             if self._as_if_in_order(runs):
@@ -95,15 +137,15 @@ class Forks:
         job = {"only": None, "stop_on": stop_on}
         return self._run(collector, tree, [job])[0], 1
 
-    def _shards(self, tree: Tree, tests: list[str]) -> list[list[str]]:
+    def _worth_spreading(self, tree: Tree) -> set[str] | None:
+        """The tests within reach, if the suite may be spread over the cores."""
         testmap = self.testmap
         if not testmap.stateless or testmap.seconds <= WORTH_SPREADING or cores() == 1:
-            return [tests]
+            return None
         found = reach(testmap, tree)
         if found.reimport and not found.unsure:
-            compare_import(found, testmap, tree, self.state(tree))
-        reached = found.tests(testmap)
-        return [tests] if found.unsure else order.shards(testmap, tests, reached, cores())
+            self.compare(found, tree, tuple)
+        return None if found.unsure else found.tests(testmap)
 
     def _as_if_in_order(self, runs: list[PytestRun]) -> bool:
         """Whether all went as it did before, and no run left anything for a later one to meet."""
@@ -120,25 +162,15 @@ class Forks:
         )
 
     def _swappable(self, tree: Tree) -> tuple[Collector, dict[str, Any]] | None:
-        runner, testmap, base = self.runner, self.testmap, self.context.base
-        probes = self._probes_for(tree)
-        watched = probes.lines if probes else {}
-        for collector in runner.collectors:
-            if probes in (None, collector.probes) and not collector.tree.differences(tree):
-                return collector, {}
+        probes, testmap = self._probes_for(tree), self.testmap
         # What runs at import is known for the map's tree, and for those that import as it does.
         if not reach(testmap, tree).quiet:
             return None
-        for collector in reversed(runner.collectors):
-            patch = swaps(collector.tree, tree, collector.facts["rigid"], watched)
+        for collector in (c for c in reversed(self.runner.collectors) if c.holds(None)):
+            patch = swaps(
+                collector.tree, tree, collector.facts["rigid"], probes.lines if probes else {}
+            )
             if patch is not None and reach(testmap, collector.tree).quiet:
-                return collector, patch
-        # Collecting the base rather than the change serves the next edits too.
-        rigid = {path for collector in runner.collectors for path in collector.facts["rigid"]}
-        fits = swaps(base, tree, rigid, watched) is not None and reach(testmap, base).quiet
-        if fits and not runner.why_not(base):
-            collector = self.collect(base)
-            if (patch := swaps(base, tree, collector.facts["rigid"], watched)) is not None:
                 return collector, patch
         return None
 

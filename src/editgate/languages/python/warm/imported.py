@@ -2,16 +2,18 @@
 
 import io
 import sys
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from editgate.checks.ids import align
+from editgate.checks.ids import align, file_of, named
 from editgate.checks.results import Results, TestResult
-from editgate.languages.python.outline import Outline, Statement, outline
+from editgate.languages.python.outline import Outline, OutlinedFunction, Statement, outline
 from editgate.languages.python.warm.difference import Difference
 from editgate.languages.python.warm.reach import Reach, spoken
 from editgate.languages.python.warm.readers import Readers
-from editgate.languages.python.warm.testmap import TestMap
+from editgate.languages.python.warm.testmap import TestMap, by_unit
 from editgate.workspace import Tree
 
 # Names that mean something to pytest or to Python by being in a module.
@@ -23,15 +25,26 @@ _ASKED_IN_C = {
 } | {"send", "throw", "mro", "utcoffset", "dst", "tzname", "fromutc", "add_note"}
 
 
-def compare_import(found: Reach, testmap: TestMap, tree: Tree, state: dict[str, Any]) -> None:
-    """Complete `found` with what a collector of this tree has to say."""
+def compare_import(
+    found: Reach,
+    testmap: TestMap,
+    tree: Tree,
+    state: dict[str, Any],
+    collect: Callable[[set[str]], dict[str, str]],
+) -> dict[str, str]:
+    """Complete `found` with what a paused collector of this tree has to say, and then its tests.
+
+    `collect` resumes it, for at least the units that it is given, and returns the tests' set-ups.
+    Returns those of the whole suite.
+    """
     comparison = _Comparison(found, testmap, tree, state)
-    comparison.tests()
     comparison.first_imports()
     for path, difference in found.differences.items():
         comparison.source(path, difference)
     comparison.names()
+    comparison.handed_over()
     found.heed_the_order(testmap)
+    return comparison.tests(collect)
 
 
 @dataclass
@@ -46,18 +59,48 @@ class _Comparison:
         differing = {title for title, _ in self._before.items() ^ self._after.items()}
         self._differing = differing - self.testmap.noisy
         self._files: dict[str, str] = self.state["modules"]
-        self._readers = Readers(self.testmap, {name.partition(".")[0] for name in self._files})
+        self._readers = Readers(self.testmap)
         self._changed: set[str] = set()  # names that the import gives another value
 
-    def tests(self) -> None:
-        found, known, now = self.found, self.testmap.set_ups, self.state["set_ups"]
+    def tests(self, collect: Callable[[set[str]], dict[str, str]]) -> dict[str, str]:
+        found, testmap, known = self.found, self.testmap, self.testmap.set_ups
+        now = self._set_ups(collect)
         found.unmapped = now.keys() - known.keys()
         found.set_up_anew = {test for test in now.keys() & known if now[test] != known[test]}
         old, new = (Results(dict.fromkeys(side, TestResult("passed"))) for side in (known, now))
         aligned = align(old, new, found.paths).tests
-        found.new_tests = aligned.keys() - known.keys()
-        if [test for test in aligned if test in known] != list(known):
-            found.doubt("some tests are gone, or have changed places")
+        found.new_tests, found.gone = aligned.keys() - known.keys(), known.keys() - aligned.keys()
+        if [test for test in aligned if test in known] != [t for t in known if t in aligned]:
+            found.doubt("some tests have changed places")
+        for file in set(map(file_of, found.gone)):
+            left = not self.tree.read(file) or named(now, file)
+            if file not in found.paths or not left:
+                found.doubt(f"{file} has lost tests")
+        if missed := found.gone & {*testmap.tidiers, *testmap.writes, *testmap.rough}:
+            found.doubt(f"{min(missed)} is gone, and may have cleared up after others")
+        return now
+
+    def _set_ups(self, collect: Callable[[set[str]], dict[str, str]]) -> dict[str, str]:
+        """Only units that may have other tests than the map's are collected for this."""
+        testmap, units = self.testmap, self.state["units"]
+        anew = {unit for unit, now in units.items() if not now or now != testmap.units.get(unit)}
+        for path, difference in self.found.differences.items():
+            anew.update(f"{path}::{(*f.scope, f.node.name)[0]}" for f in difference.edited)
+        if any(mark.startswith("fn:") for mark in self.found.marks & testmap.at_collection):
+            anew = set(units)
+        # A file that could not be collected has left no tests in the map, however many it has.
+        unknown = {file_of(unit) for unit in anew} - {file_of(unit) for unit in testmap.rows}
+        anew = {unit for unit in units if unit in anew or file_of(unit) in unknown}
+        listed = collect(anew)
+        if not units:
+            return listed
+        rows, now = by_unit(listed), dict[str, str]()
+        if strays := rows.keys() - units.keys():
+            self.found.doubt(f"{min(strays)} is collected in an unusual way")
+        for unit in units:
+            tests, set_ups = (rows, listed) if unit in anew else (testmap.rows, testmap.set_ups)
+            now.update((test, set_ups[test]) for test in tests.get(unit, ()))
+        return now
 
     def first_imports(self) -> None:
         found, testmap = self.found, self.testmap
@@ -95,12 +138,26 @@ class _Comparison:
         for tree, statements in (self.testmap.tree, difference.gone), (self.tree, difference.came):
             file = self._outline(tree, path)
             for one in statements if file else ():
-                if one.kind == "act" or (file and readers.registers(file, one)):
+                assert file
+                if one.kind == "act":
+                    found.marks.add(f"top:{path}")  # the functions that it may define
+                if self.testmap.handover.statement_does(file, one) or (
+                    one.kind == "act"
+                    and self.testmap.handover.may_lead_there(one.words, self._named)
+                ):
                     found.doubt(f"{path} changes what runs at import")
         old = {(one.scope, one.name) for one in difference.gone if one.kind in ("assign", "class")}
         for one in difference.came:
             if (one.scope, one.name) in old and one.name not in _INSPECTED:
                 self._require_seen(path, one)
+
+    def _named(self, word: str) -> Iterator[tuple[Outline, OutlinedFunction]]:
+        """The functions that a call of this word may run, in either tree."""
+        yield from self._readers.named(word)
+        for path, difference in self.found.differences.items():
+            for function in difference.edited:
+                if function.called_as == word and (file := self._outline(self.tree, path)):
+                    yield file, function
 
     def _require_seen(self, path: str, statement: Statement) -> None:
         """Some objects keep their state where no digest sees it."""
@@ -117,19 +174,40 @@ class _Comparison:
                 found.doubt(f"importing now leaves {name} otherwise")
             elif module in testmap.modules:
                 self._name(title, module, name)
-        early = [
-            (path, function)
-            for path, difference in found.differences.items()
-            for function in difference.changed
-            if f"fn:{path}:{function.name}" in testmap.at_import
-        ]
-        if self._changed or early:
+        if self._changed or self._early:
             for title in testmap.noisy:  # the digests cannot tell whether these have changed
                 found.marks |= self._readers.marks(title.replace(":", ".").rpartition(".")[2])
-        if not found.unsure and (path := self._readers.handed_over(self._changed, early)):
-            found.doubt(f"{path} may hand what has changed to a library, at import")
         if taken := {m for m in found.marks & testmap.at_import if m.startswith("name")}:
             found.doubt(f"a library reads {spoken(min(taken))} at import")
+
+    @cached_property
+    def _early(self) -> list[tuple[str, OutlinedFunction]]:
+        """The changed functions that run at import, as they were."""
+        return [
+            (path, function)
+            for path, difference in self.found.differences.items()
+            for function in difference.changed
+            if f"fn:{path}:{function.name}" in self.testmap.at_import
+        ]
+
+    def handed_over(self) -> None:
+        found, handover = self.found, self.testmap.handover
+        words = self._changed | {function.called_as for _, function in self._early}
+        paths = [handover.inputs[word] for word in sorted(words & handover.inputs.keys())]
+        for path, old in self._early:
+            file = self._outline(self.tree, path)
+            for new in (f for f in found.differences[path].edited if file and f.name == old.name):
+                assert file
+                leads = handover.may_lead_there(new.names - old.names, self._named)
+                paths += [path] * (leads or handover.function_does(file, new))
+        if paths:
+            found.doubt(f"{paths[0]} may hand what has changed to a library, at import")
+        was, now = (
+            [path for path in files.values() if path in handover.places]
+            for files in (self.testmap.modules, self._files)
+        )
+        if was != now:
+            found.doubt("modules that act on libraries are imported in another order")
 
     def _name(self, title: str, module: str, name: str) -> None:
         found = self.found

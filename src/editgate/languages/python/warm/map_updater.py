@@ -3,7 +3,8 @@
 import hashlib
 import json
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from threading import Condition, Event, RLock, Thread
@@ -17,6 +18,7 @@ from editgate.languages.python.cold import run_cold
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.outline import outline
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
+from editgate.languages.python.warm.reach import Reach
 from editgate.languages.python.warm.recording import Recording, differing
 from editgate.languages.python.warm.runner import Limits, Runner
 from editgate.languages.python.warm.testmap import Footprint, TestMap
@@ -26,7 +28,7 @@ from editgate.workspace.objects import MissingObject
 
 _KEPT_GUESSES = 8
 _STEPS, _LEAST_STEP = 10, 50  # in which checks gain from a map that is being made
-_FORMAT = 2  # a map that lacks some kind of mark would leave tests out
+_FORMAT = 3  # a map that lacks some kind of mark would leave tests out
 
 
 class MapUpdater:
@@ -43,6 +45,8 @@ class MapUpdater:
         self._busy = False
         self._closed = Event()
         self._superseded = Event()
+        self._needed = Event()  # the checks' runner, by a check
+        self._stored_map: TestMap | None = None
         self._thread = Thread(target=self._work, daemon=True, name="editgate-map")
         self._thread.start()
         self._misses_file = self._resources.repo.state / "misses.json"
@@ -70,10 +74,17 @@ class MapUpdater:
     def close(self) -> None:
         with self._changed:
             self._closed.set()
+            self._needed.set()
             self._superseded.set()
             self._changed.notify_all()
         self._thread.join()
         self._runner.close()
+        with suppress(OSError, MissingObject):
+            self._store()
+
+    def step_aside(self) -> None:
+        """A check is about to use the runner."""
+        self._needed.set()
 
     def guess(self, tree: Tree, results: Results, paths: list[str]) -> None:
         """Note a tree's results of which some were carried over, not run."""
@@ -142,8 +153,9 @@ class MapUpdater:
         old = self.map or self._stored()
         if old and old.environment != self._resources.environment:
             self.map = old = None
-        if old and old.tree.id == tree.id and not old.rough:
+        if old and old.tree.id == tree.id and old.finished:
             self._publish(old)
+            self._get_ready()
             return
         try:
             self._record(tree, old, preload=True)
@@ -153,52 +165,103 @@ class MapUpdater:
             self._record(tree, None, preload=False)  # some modules must not be imported early
 
     def _record(self, tree: Tree, old: TestMap | None, *, preload: bool) -> None:
-        history = self._resources.history
-        limits = Limits(self._resources.policy.sandbox.timeout, self._closed)
-        guess = None if self._resources.recall(self._spec, tree) else self.guessed(tree)
-        results = guess[0] if guess else self._cold_results(tree)
-        if results.problem:
-            raise Unavailable(f"the test run {results.problem.splitlines()[0]}")
-        if self._runner.why_not(tree) or not preload:
-            self._runner.start(tree, self._python.executable, limits)
-            if preload:
-                first = self._runner.collect(tree, limits)
-                self._runner.preload(first.facts["imported"], limits)
-        environment = self._resources.environment
-        with Recording(
-            self._runner, tree, limits, environment, self._python.compiled, self.progress
-        ) as recording:
-            results, stale = recording.named(results), recording.stale(old)
-            testmap = None
-            if stale is not None:
-                self._publish(recording.sketch(results, old, recording.together(stale)))
-                testmap = self._refine(recording, results)
-            run = recording.in_order()
-            if guess and (run.results.problem or differing(results, run.results)):
-                results = recording.named(self._cold_results(tree))
-                testmap = None
-            elif guess:
-                self._resources.keep(self._spec, tree, run.results)
-            fragile = recording.fragile(run, results)
-            if testmap is None:
-                history.passed(run.results.having("passed"))
-                sketch = replace(recording.sketch(results, old, run), fragile=fragile)
-                self._publish(sketch, preload=preload, measure_noise=not old)
-                testmap = self._refine(recording, results)
-            self.map = recording.with_order(testmap, run, fragile).prepare()
-        self._resources.cache.put(self._key, self.map.to_json())
+        resources, limits = self._resources, self._limits(self._closed)
+        guess = None if resources.recall(self._spec, tree) else self.guessed(tree)
+        cold = None if guess else resources.threads.submit(self._cold_results, tree)
+        try:
+            if cold and (resources.policy.sandbox.network or not resources.sandbox.mounts):
+                cold.result()  # the two could meet in a server
+            if self._runner.why_not(tree) or not preload:
+                self._runner.start(tree, self._python.executable, limits)
+                if preload:
+                    known = old.imported if old and self.map is None else None
+                    modules = known or self._runner.collect(tree, limits).facts["imported"]
+                    self._runner.preload(modules, limits)
+            with Recording(
+                self._runner,
+                tree,
+                limits,
+                resources.environment,
+                self._python.compiled,
+                self.progress,
+            ) as recording:
+                found = recording.start(old, defer=not old or bool(old.units))
+                results = guess[0] if guess else _finished(cold)
+                if old and not found.unsure:
+                    self._mend(recording, old, found, results, guessed=bool(guess))
+                else:
+                    results = self._cold_results(tree) if guess else results
+                    self._make(recording, old, found, results, preload=preload)
+        finally:
+            if cold:
+                _finished(cold)  # its failure is the one to tell of
+        assert self.map
+        self.map = replace(self.map, finished=True).prepare()
+        self._store()
+
+    def _mend(
+        self, recording: Recording, old: TestMap, found: Reach, results: Results, *, guessed: bool
+    ) -> None:
+        """Record what a change has reached. That is quick, and all after it can wait."""
+        results = recording.named(results)
+        stale = found.tests(old).union(recording.tests - old.tests.keys()) & set(recording.tests)
+        run = recording.together(stale)
+        self._publish(recording.sketch(results, old, run, stale))
+        testmap = self._refine(recording, results)
+        later = recording.with_order(testmap, run).in_suite
+        self.map = testmap = replace(testmap, in_suite=testmap.in_suite | later).prepare()
+        run = recording.in_order()
+        if run.results.problem or list(run.results.tests) != recording.tests:
+            cold = self._cold_results(recording.tree)
+            self._make(recording, None, recording.start(None, defer=True), cold)
+            return
+        if surprises := set(differing(results, run.results)) - testmap.fragile:
+            results = recording.named(self._cold_results(recording.tree))
+            sketch = recording.sketch(results, testmap, run, surprises)
+            self.map = replace(sketch, fragile=recording.fragile(run, results)).prepare()
+            testmap = self._refine(recording, results)
+        elif guessed and not testmap.fragile:
+            self._resources.keep(self._spec, recording.tree, run.results)
+        self.map = recording.with_order(testmap, run)
+
+    def _make(
+        self,
+        recording: Recording,
+        old: TestMap | None,
+        found: Reach,
+        cold: Results,
+        *,
+        preload: bool = True,
+    ) -> None:
+        """Run the whole suite, to see what is still true of an older map, if there is one."""
+        if not recording.deferred_rightly(cold):
+            recording.start(None, defer=False)
+            old = None
+        recording.checked, results = True, recording.named(cold)
+        run = recording.in_order()
+        stale = recording.outdated(old, found.tests(old), run) if old else set(recording.tests)
+        sketch = recording.sketch(results, old, run, stale)
+        self._resources.history.passed(run.results.having("passed"))
+        fragile, kept = recording.fragile(run, results), frozenset(sketch.tests) - stale
+        sketch = replace(sketch, fragile=fragile, presumed=kept)
+        self._publish(sketch, preload=preload, measure_noise=not old)
+        self.map = recording.with_order(self._refine(recording, results), run)
 
     def _refine(self, recording: Recording, results: Results) -> TestMap:
         """Record the rough tests one by one. The map is of use already, so this gives way."""
+        self._get_ready()
         testmap = self.map
         assert testmap
-        recording.limits = replace(recording.limits, cancel=self._superseded)
+        recording.limits = self._limits(self._superseded)
         rough = {test: testmap.tests[test] for test in testmap.rough}
         done: dict[str, Footprint] = {}
 
         def so_far() -> TestMap:
             left = testmap.rough.difference(done)
-            return replace(testmap, tests=testmap.tests | done, rough=left).prepare()
+            presumed = testmap.presumed.difference(done)
+            return replace(
+                testmap, tests=testmap.tests | done, rough=left, presumed=presumed
+            ).prepare()
 
         try:
             for test, footprint in recording.footprints(results, rough):
@@ -216,25 +279,31 @@ class MapUpdater:
     def _publish(
         self, testmap: TestMap, *, preload: bool = True, measure_noise: bool = False
     ) -> None:
-        limits = Limits(self._resources.policy.sandbox.timeout, self._closed)
-        if self.map is None or self._for_checks.why_not(testmap.tree):
-            digests = self._restart(testmap.tree, testmap.imported if preload else [], limits)
-            if measure_noise:
-                noisy = {title for title, _ in digests.items() ^ testmap.digests.items()}
-                testmap = replace(testmap, noisy=frozenset(noisy))
-        if not preload:
-            testmap = replace(testmap, imported=[])
+        runner, limits = self._for_checks, self._limits(self._closed)
+        testmap = testmap if preload else replace(testmap, imported=[])
+        if self.map is None or runner.why_not(testmap.tree):
+            with self._in_use:
+                runner.start(testmap.tree, self._python.executable, limits)
+                runner.preload(testmap.imported, limits)
+                runner.collect(testmap.tree, limits)  # it holds all later ones against this one
+        if measure_noise:
+            with self._in_use:
+                other = runner.pause(testmap.tree, limits, None, defer=bool(testmap.units))
+                runner.drop(other)
+            noisy = {title for title, _ in other.facts["digests"].items() ^ testmap.digests.items()}
+            testmap = replace(testmap, noisy=frozenset(noisy))
         for source in testmap.sources.values():
             outline(source)  # so that no check has to parse a whole file
         self.map = testmap.prepare()
 
-    def _restart(self, tree: Tree, modules: Sequence[str], limits: Limits) -> dict[str, str]:
-        """Start the checks' runner afresh. Returns the digests of what it imported."""
-        runner = self._for_checks
-        with self._in_use:
-            runner.start(tree, self._python.executable, limits)
-            runner.preload(modules, limits)
-            return dict(runner.state(runner.collect(tree, limits), limits, lasting=True)["digests"])
+    def _get_ready(self) -> None:
+        """Collect the map's tree for the next edits to be swapped into, unless a check comes."""
+        runner, limits = self._for_checks, self._limits(self._needed)
+        with self._in_use, suppress(Cancelled, Unavailable, GaveUp):
+            self._needed.clear()
+            if self.map and not self._superseded.is_set():
+                runner.home = self.map.tree
+                runner.get_ready(runner.collect(self.map.tree, limits), limits)
 
     def _cold_results(self, tree: Tree) -> Results:
         if (results := self._resources.recall(self._spec, tree)) is None:
@@ -246,13 +315,29 @@ class MapUpdater:
             self._resources.keep(self._spec, tree, results)
         return results
 
+    def _store(self) -> None:
+        if self.map and self.map is not self._stored_map:
+            self._resources.cache.put(self._key, self.map.to_json())
+            self._stored_map = self.map
+
+    def _limits(self, cancel: Event) -> Limits:
+        return Limits(self._resources.policy.sandbox.timeout, cancel)
+
     def _stored(self) -> TestMap | None:
         with suppress(UsageError, KeyError, TypeError, ValueError):
             if data := self._resources.cache.find(self._key):
-                return TestMap.from_json(data, self._resources.repo)
+                self._stored_map = TestMap.from_json(data, self._resources.repo)
+                return self._stored_map
         return None
 
     @property
     def _key(self) -> str:
         about = ("map", _FORMAT, self._resources.environment, self._spec.model_dump_json())
         return hashlib.sha256(ascii(about).encode()).hexdigest()
+
+
+def _finished(cold: Future[Results] | None) -> Results:
+    assert cold
+    if (results := cold.result()).problem:
+        raise Unavailable(f"the test run {results.problem.splitlines()[0]}")
+    return results

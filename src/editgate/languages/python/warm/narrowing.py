@@ -1,7 +1,7 @@
 """Running only the tests that a change can reach, and telling whether that was enough."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from editgate.checks.compare.old_failures import how_worse
@@ -10,12 +10,11 @@ from editgate.checks.results import Results, TestResult
 from editgate.languages.python.events import PytestRun
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.forks import ForkJob, Forks, cores, joined
-from editgate.languages.python.warm.imported import compare_import
 from editgate.languages.python.warm.reach import Reach
+from editgate.languages.python.warm.runner import Collector
 
 _FIRST_LOOK = 0.2  # of the suite's time
-_MOST = 0.6  # of the suite's time
-_WATCHING = 0.002  # seconds to take stock of what one test has left
+_MOST = 0.8  # of the suite's time
 _WORTH_IT = 0.5  # seconds
 _WORTH_SHARING = 0.06  # seconds of tests for each core
 
@@ -27,6 +26,7 @@ class NarrowedRun:
     before: Results
     failed: Counter[str]  # how often each test has caught a change
     _company: Collection[str] = ()
+    _collector: Collector | None = None  # of the change, if that had to be imported
 
     def run(self, *, final: bool, look_first: bool) -> tuple[Results, str]:
         """The results, and why they cannot speak for the other tests, if they cannot.
@@ -37,23 +37,15 @@ class NarrowedRun:
         if not (final or look_first):
             return Results(), "every test was asked for"
         tests = self._within_reach(final)
-        # What such tests leave takes a second run, on the old code, to judge.
-        leaving = sum(order.cost(testmap, test) + _WATCHING for test in testmap.leaving(tests))
-        whole = testmap.seconds + order.OVERHEAD * len(testmap.tests)
-        if leaving / self._lanes(tests) > max(_MOST * whole, _WORTH_IT):
-            found.doubt("most of them are within reach")
-        final = final and not found.unsure
-        if not final:
-            tests |= testmap.touching(found.paths) if found.unsure else set()
-            tests &= testmap.independent
-        ranked = order.likeliest_first(testmap, found, tests, self.failed)
-        if not final:
-            ranked = order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK * look_first)
         why = found.unsure or ("" if final else "every test was asked for")
+        if not why and self._dearer_than_all(tests):
+            why = "most of them are within reach"
+        if not why and found.reimport:
+            why = self._early_leak(tests)
+        final = not why
+        ranked = self._ranked(tests, final=final) if final or look_first else []
         if not ranked:
-            seen = (
-                self.forks.collect(context.head).events if final and found.reimport else self.before
-            )
+            seen = self._collector.events if self._collector else self.before
             return Results(broken=seen.broken, skipped_files=seen.skipped_files), why
         jobs = self._jobs(ranked, watch_state=final)
         if final and not testmap.writes:  # or two runs could meet in a file
@@ -61,6 +53,14 @@ class NarrowedRun:
         runs = self.forks.run(context.head, jobs)
         results = self._as_named_before(joined(runs), runs[0].collected)
         return results, why or self._surprise(results, ranked) or self._leak(runs, jobs, ranked)
+
+    def _dearer_than_all(self, tests: set[str]) -> bool:
+        """Their state has to be watched, and may take a second run, on the old code, to judge."""
+        testmap = self.forks.testmap
+        runs = [*tests, *(testmap.leaving(tests) if testmap.mingled else ())]
+        seconds = sum(order.cost(testmap, test) + testmap.watching for test in runs)
+        whole = testmap.seconds + 2 * order.OVERHEAD * len(testmap.tests)  # with their collection
+        return seconds / self._lanes(tests) > max(_MOST * whole, _WORTH_IT)
 
     def _as_named_before(self, results: Results, collected: Sequence[str]) -> Results:
         """An id may hold the time of day, and only the whole list tells whose place it takes."""
@@ -72,13 +72,37 @@ class NarrowedRun:
         return replace(results, tests={names.get(t, t): r for t, r in results.tests.items()})
 
     def _within_reach(self, final: bool) -> set[str]:
-        testmap, context, found = self.forks.testmap, self.forks.context, self.found
+        context, found = self.forks.context, self.found
         if found.reimport and not found.unsure:
-            compare_import(found, testmap, context.head, self.forks.state(context.head))
+            self._collector = self.forks.compare(found, context.head, lambda: self._wanted(final))
+        return self._chosen(final)
+
+    def _wanted(self, final: bool) -> set[str]:
+        """All that may have to run, as far as that is known before the tests are collected."""
+        testmap, found = self.forks.testmap, self.found
+        if found.unsure or not final:
+            return set(self._ranked(self._chosen(False), final=False))
+        may_add_tests = any(
+            named(testmap.tests, path) or not testmap.tree.read(path) for path in found.differences
+        )
+        company = testmap.company(None if may_add_tests else found.new_names)
+        return self._chosen(final) | (company if may_add_tests or found.new_names else set())
+
+    def _ranked(self, tests: set[str], *, final: bool) -> list[str]:
+        """If it is not `final`, just those for a first look."""
+        testmap, found = self.forks.testmap, self.found
+        if not final:
+            tests = tests | (testmap.touching(found.paths) if found.unsure else set())
+            tests = tests & testmap.independent - found.gone
+        ranked = order.likeliest_first(testmap, found, tests, self.failed)
+        return ranked if final else order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK)
+
+    def _chosen(self, final: bool) -> set[str]:
+        testmap, context, found = self.forks.testmap, self.forks.context, self.found
         tests, new = found.tests(testmap), found.new_tests and testmap.writes
         # New code may meet what an earlier test leaves, so it takes its place among those.
         if final and tests and (new or found.new_names):
-            self._company = testmap.company(each_entry=bool(new))
+            self._company = testmap.company(None if new else found.new_names) - found.gone
             tests |= self._company
         tests.update(test for name in context.must_pass for test in named(testmap.tests, name))
         # What is carried over must hold for this base too.
@@ -88,7 +112,7 @@ class NarrowedRun:
                 for test, result in self.before.tests.items()
                 if test not in testmap.tests or testmap.tests[test].status != result.status
             )
-        return tests
+        return tests - found.gone
 
     def _jobs(self, ranked: list[str], *, watch_state: bool) -> list[ForkJob]:
         testmap = self.forks.testmap
@@ -120,8 +144,9 @@ class NarrowedRun:
 
     def _in_company(self, new: set[str]) -> list[ForkJob]:
         """New tests in their place among those that leave state. Only the outcome matters."""
-        company = self.forks.testmap.company(each_entry=True) if new else ()
-        listed = self.forks.collect(self.forks.context.head).facts["tests"] if company else []
+        company = self.forks.testmap.company(None) - self.found.gone if new else set()
+        head = self.forks.context.head
+        listed = self.forks.collect(head, company | new).facts["tests"] if company else []
         only = [test for test in listed if test in new or test in company]
         while only and only[-1] not in new:
             only.pop()
@@ -143,16 +168,38 @@ class NarrowedRun:
     def _leak(self, runs: list[PytestRun], jobs: list[ForkJob], tests: list[str]) -> str:
         """What the tests now leave behind, where one that was not run could meet it."""
         testmap = self.forks.testmap
-        written = self.forks.runner.working_copy.disturbed()
-        if leaked := written.difference(*(testmap.writes.get(test, ()) for test in tests)):
-            return f"the tests now write {min(leaked)}"
+        copy = self.forks.runner.working_copy
+        for path in sorted(copy.disturbed()):
+            kinds = ("write", "touch") if copy.is_right(path) else ("write",)
+            if testmap.marked(f"{kind}:{path}" for kind in kinds).isdisjoint(tests):
+                return f"the tests now write {path}"
         states = (testmap.unexplained(run.events.other.get("state", ()), tests) for run in runs)
         if not (left := [(job, new) for job, new in zip(jobs, states, strict=True) if new]):
             return ""
         # The same tests on the old code show whether this state is the change's doing.
         twins = [job | {"only": testmap.leaving(job["only"])} for job, _ in left]
-        for (_, new), twin in zip(left, self.forks.run(testmap.tree, twins), strict=True):
-            if differing := new.difference(twin.events.other.get("state", ())):
-                name = min(differing).split()[0].replace(":", ".").lstrip(".")
-                return f"the tests now leave {name} otherwise"
-        return ""
+        differing = set[str]().union(*(new for _, new in left))
+        # Where each test's state is its own, the old code would hardly tell another story.
+        if testmap.mingled or not self._takes_long(t for twin in twins for t in twin["only"]):
+            seen = (
+                run.events.other.get("state", ()) for run in self.forks.run(testmap.tree, twins)
+            )
+            differing = {
+                line
+                for (_, new), old in zip(left, seen, strict=True)
+                for line in new.difference(old)
+            }
+        name = min(differing, default=" ").partition(" ")[0].replace(":", ".").lstrip(".")
+        return name and f"the tests now leave {name} otherwise"
+
+    def _takes_long(self, tests: Iterable[str]) -> bool:
+        return sum(order.cost(self.forks.testmap, test) for test in tests) > _WORTH_IT
+
+    def _early_leak(self, tests: set[str]) -> str:
+        """A few tests can show that all have to run, before most have been run for nothing."""
+        testmap = self.forks.testmap
+        few = list(testmap.company(()) & tests - self.found.gone)
+        if testmap.mingled or not few or not self._takes_long(tests) or self._takes_long(few):
+            return ""
+        runs = self.forks.run(self.forks.context.head, jobs := [{"only": few, "state": True}])
+        return "" if self._surprise(runs[0].results, few) else self._leak(runs, jobs, few)

@@ -10,7 +10,7 @@ from editgate.languages.python.warm.testmap import TestMap
 
 _LEADERS = 60
 _SLOW = 0.01
-OVERHEAD = 0.001  # pytest's own seconds for a test
+OVERHEAD = 0.0005  # pytest's own seconds for a test
 
 
 def cost(testmap: TestMap, test: str) -> float:

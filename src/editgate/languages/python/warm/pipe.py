@@ -33,6 +33,7 @@ class GaveUp(Exception):
 
 class Pipe:
     def __init__(self, path: Path) -> None:
+        self.name = path.name
         self._paths = [path.with_suffix(suffix) for suffix in (".in", ".out")]
         for fifo in self._paths:
             disk.remove(fifo)

@@ -30,8 +30,9 @@ class Reach:
     new_tests: set[str] = field(default_factory=set)
     unmapped: set[str] = field(default_factory=set)  # those, and tests whose id holds the time
     set_up_anew: set[str] = field(default_factory=set)  # tests with other parameters or fixtures
+    gone: set[str] = field(default_factory=set)  # tests
+    new_names: set[str] = field(default_factory=set)  # that changed functions did not use before
     unsure: str = ""
-    new_names: bool = False  # a changed function uses something that it did not use before
 
     @property
     def quiet(self) -> bool:
@@ -42,7 +43,8 @@ class Reach:
         self.unsure = self.unsure or why
 
     def tests(self, testmap: TestMap) -> set[str]:
-        return testmap.reached(self.marks, self.set_up_anew) | self.unmapped
+        bereft = (t for t, f in testmap.tests.items() if self.gone and self.gone & {*f.needs})
+        return testmap.reached(self.marks, {*self.set_up_anew, *bereft}) - self.gone | self.unmapped
 
     def heed_the_order(self, testmap: TestMap) -> None:
         if late := self.marks & testmap.in_suite:
@@ -100,12 +102,10 @@ def _edited(found: Reach, testmap: TestMap, path: str, before: File, after: File
     found.differences[path] = difference = compare(before.data, after.data)
     if difference.unsure:
         found.doubt(f"{path} {difference.unsure}")
-    if left := difference.new_names & testmap.left_changed:
-        found.doubt(f"{path} now uses {min(left)}, which some test leaves changed")
-    found.new_names |= not all(hasattr(builtins, name) for name in difference.new_names)
+    found.new_names.update(name for name in difference.new_names if not hasattr(builtins, name))
     for function in difference.changed:
         found.marks.add(mark := f"fn:{path}:{function.name}")
-        if not function.transparent and not testmap.marked([mark]):
+        if not function.transparent and path in testmap.sources and not testmap.marked([mark]):
             found.doubt(f"{function.name} has a decorator, and was not seen to run")
     found.reimport |= difference.reimport
     if difference.reimport and f"load:{path}" not in testmap.at_import:

@@ -7,13 +7,10 @@ from dataclasses import dataclass
 from editgate.languages.python.outline import Outline, OutlinedFunction, Statement, outline
 from editgate.languages.python.warm.testmap import TestMap
 
-_MOST_WORDS = 300
-
 
 @dataclass
 class Readers:
     testmap: TestMap
-    packages: set[str]  # the project's own, by their top-level names
 
     def _spelling(
         self, word: str, paths: Iterable[str] | None
@@ -35,40 +32,11 @@ class Readers:
                 found.add(f"top:{path}")
         return found
 
-    def is_a_library(self, file: Outline, name: str) -> bool:
-        return file.imports.get(name, "") not in ("", *self.packages)
-
-    def registers(self, file: Outline, statement: Statement) -> bool:
-        return any(self.is_a_library(file, name) for name in statement.registrars)
-
-    def handed_over(self, words: set[str], functions: list[tuple[str, OutlinedFunction]]) -> str:
-        """A file in which the import may hand a library something that comes of these.
-
-        What a library keeps in its own memory is in no digest, and any test could meet it.
-        """
-        seen, words = set[str](), set(words)
-        while words or functions:
-            if functions:
-                path, function = functions.pop()
-                file = outline(self.testmap.sources[path])
-                if not file or any(self.is_a_library(file, name) for name in function.acts_on):
-                    return path
-                words |= {function.called_as} - seen
-                continue
-            seen.add(word := words.pop())
-            for path, file, line in self._spelling(word, None):
-                if inner := file.at(line):
-                    mark = f"fn:{path}:{inner.name}"
-                    if mark in self.testmap.at_import and mark not in seen:
-                        seen.add(mark)
-                        functions.append((path, inner))
-                    if line >= inner.node.body[0].lineno:
-                        continue
-                for one in file.statements_at(line):
-                    if one.kind == "act" or self.registers(file, one) or len(seen) > _MOST_WORDS:
-                        return path
-                    words |= {one.name} - seen if one.kind != "def" else set()
-        return ""
+    def named(self, word: str) -> Iterator[tuple[Outline, OutlinedFunction]]:
+        """The functions that a call of this word may run."""
+        for source in self.testmap.sources.values():
+            if word.encode() in source and (file := outline(source)):
+                yield from ((file, one) for one in file.functions if one.called_as == word)
 
 
 def _holds_code(statement: Statement) -> bool:

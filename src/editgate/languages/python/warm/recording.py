@@ -1,24 +1,26 @@
 """Recording the map: each test from a fresh start, so that no cache hides what it needs."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from editgate.checks.ids import align, file_of
 from editgate.checks.results import Results, TestResult
 from editgate.languages.python.events import PytestRun
 from editgate.languages.python.outline import outline
+from editgate.languages.python.warm.forks import ForkJob, cores
 from editgate.languages.python.warm.imported import compare_import
 from editgate.languages.python.warm.pipe import Unavailable
-from editgate.languages.python.warm.reach import reach
-from editgate.languages.python.warm.runner import Limits, Runner
-from editgate.languages.python.warm.testmap import BLIND, Footprint, TestMap
+from editgate.languages.python.warm.reach import Reach, reach
+from editgate.languages.python.warm.runner import Collector, Limits, Runner
+from editgate.languages.python.warm.testmap import BLIND, Footprint, TestMap, by_unit
 from editgate.workspace import Tree
 from editgate.workspace.watch import Watcher
 
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*$")
 _MOST_FRAGILE = 0.2
-_MOST_IN_A_FORK = 50
+_MOST_AT_A_TIME, _LEAST_FOR_A_CORE = 100, 10  # tests
+_TIDIES = "tidies"
 _MADE_ONCE = ("import:", "word:")  # Python remembers imports, and annotations that were text
 _CACHEABLE = ("fn:", "top:", "file:", "load:", "import:", "name", "member", "word:", "reads:")
 
@@ -33,40 +35,68 @@ class Recording:
     environment: str
     watch_opens: bool  # not where bytecode is kept outside the copy: imports would go unseen
     progress: Callable[[str], None]
+    checked: bool = False  # whether its tests are known to be those of a usual run
     _opens: Watcher | None = None
     _names: dict[str, str | None] = field(default_factory=dict)
 
     def __enter__(self) -> "Recording":
-        while self.runner.collectors:
-            self.runner.drop(self.runner.collectors[0])
         folder, self.runner.ending = self.runner.working_copy.show(self.tree), ""
         if self.watch_opens:
             self._opens = Watcher.start(folder, lambda _: False, opens=True)
-        try:
-            self._opened()
-            self.collector = self.runner.collect(self.tree, self.limits, record=True)
-            self._at_import = self._marks(self.collector.facts["marks"], self._opened())
-            self.state = self.runner.state(self.collector, self.limits)
-        except BaseException:
-            self.__exit__()
-            raise
-        self.tests: list[str] = list(dict.fromkeys(self.collector.facts["tests"]))
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._drop_collectors()
         if self._opens:
             self._opens.close()
 
-    def stale(self, old: TestMap | None) -> set[str] | None:
-        """The tests whose footprints in an older map no longer hold; None for all."""
-        if old is None:
-            return None
-        found = reach(old, self.tree)
-        if found.reimport and not found.unsure:
-            compare_import(found, old, self.tree, self.state)
+    def start(self, old: TestMap | None, *, defer: bool) -> Reach:
+        """Import the tree, and collect what has to be recorded.
+
+        Returns the reach of what has changed since `old`. If that is unsure, all is collected.
+        """
+        self._drop_collectors()
+        self._opened()
+        self._first = self.runner.pause(self.tree, self.limits, None, defer=defer, record=True)
+        self.state = dict(self._first.facts)
+        self._at_import = self._marks(self.state["marks"], self._opened())
+        found = reach(old, self.tree) if old else Reach(unsure="there is no map")
+
+        def resume(units: set[str]) -> dict[str, str]:
+            only = None
+            if old and not found.unsure:
+                rough = old.reached(set(), old.rough)
+                only = {*units, *found.tests(old), *rough}
+            self.runner.resume(self._first, only, self.limits)
+            self._at_collection = self._marks(self._first.facts["marks"], self._opened())
+            self._at_collection |= old.at_collection if old and only is not None else frozenset()
+            return dict(self._first.facts["set_ups"])
+
+        if old and not found.unsure:
+            self.set_ups = compare_import(found, old, self.tree, self.state, resume)
+        else:
+            self.set_ups = resume(set())
         if found.unsure:
-            return None
-        return (found.tests(old) & set(self.tests)) | set(self.tests) - old.tests.keys()
+            self.set_ups = self._collector(self.set_ups).facts["set_ups"]
+        self.tests = list(self.set_ups)
+        return found
+
+    def deferred_rightly(self, cold: Results) -> bool:
+        """Whether the tests are those of a usual run, unit by unit in the units' order."""
+        rows, units = by_unit(self.tests), self.state["units"]
+        in_turn = [test for unit in units for test in rows.get(unit, ())]
+        return not units or in_turn == self.tests == list(self.named(cold).tests)
+
+    def _drop_collectors(self) -> None:
+        while self.runner.collectors:
+            self.runner.drop(self.runner.collectors[0])
+
+    def _collector(self, tests: Collection[str] | None) -> Collector:
+        if self._first.holds(tests):
+            return self._first
+        collector = self.runner.collect(self.tree, self.limits, record=True)
+        self._opened()
+        return collector
 
     def named(self, results: Results) -> Results:
         """Results of another process, under the ids that this one gave its tests."""
@@ -75,9 +105,8 @@ class Recording:
 
     def in_order(self, *, record: bool = True) -> PytestRun:
         self.progress("running the suite in order")
-        if record:
-            return self._recorded({"only": None, "record": True, "words": True})
-        return self.runner.run(self.collector, self.tree, [{"only": None}], self._slower)[0]
+        run = self._run([{"only": None, "record": record, "words": True, "state": record}])[0]
+        return replace(run, results=self.named(run.results))
 
     def fragile(self, run: PytestRun, cold: Results) -> frozenset[str]:
         """The tests that a fork does not run as a new process does."""
@@ -90,16 +119,36 @@ class Recording:
 
     def together(self, tests: set[str]) -> PytestRun:
         """One recorded run of these tests."""
-        return self._recorded({"only": list(tests), "record": True, "words": True})
+        return self._run([{"only": list(tests), "record": True, "words": True}])[0]
 
-    def sketch(self, expected: Results, old: TestMap | None, run: PytestRun) -> TestMap:
-        """The older map brought to this tree, with the tests of a recorded run as rough."""
+    def outdated(self, old: TestMap, reached: set[str], run: PytestRun) -> set[str]:
+        """The tests to record again after a change whose reach is unsure, by a run of them all.
+
+        If those out of reach do nothing new, they are as they were, unless a cache serves them
+        what a test that does do something new has made.
+        """
+        seen = {test: self._marks(raw, set()) for test, raw in run.events.marks.items()}
+        ran = {test: {m for m in marks if m.startswith("fn:")} for test, marks in seen.items()}
+        known = {test: old.tests[test] for test in seen if test in old.tests}
+        new = {test for test in seen if test not in known or _gains(old, known[test], seen[test])}
+        new.update(test for test in known if known[test].status != run.results.status(test))
+        if run.results.problem or (new & known.keys()) - reached - old.rough:
+            return set(self.tests)
+        made = {mark for test in new for mark in ran[test]}
+        served = {test for test in known if not made.isdisjoint(known[test].marks - ran[test])}
+        return reached | new | served | (set(self.tests) - seen.keys())
+
+    def sketch(
+        self, expected: Results, old: TestMap | None, run: PytestRun, stale: set[str]
+    ) -> TestMap:
+        """The older map brought to this tree. The `stale` tests are rough, as the run saw them."""
         known, opened = old.tests if old else {}, self._opened_by_run
         tests = {test: known[test] for test in self.tests if test in known}
-        shared = set(self._marks((), opened))
-        for test, raw in run.events.marks.items():
+        stale, shared = stale & set(self.tests), set(self._marks((), opened))
+        for test in stale:
+            raw = run.events.marks.get(test, [BLIND])
             marks = self._marks(raw, opened if "spawn" in raw else set())
-            shared.update(mark for mark in self._marks(raw, set()) if mark.startswith(_CACHEABLE))
+            shared.update(mark for mark in marks if mark.startswith(_CACHEABLE))
             got, wanted = run.results.tests.get(test), expected.tests.get(test)
             was = known.get(test) or Footprint("", 0.0, frozenset())
             marks |= was.marks | (
@@ -107,28 +156,29 @@ class Recording:
             )
             result = wanted or got or TestResult("failed")
             tests[test] = replace(was, status=result.status, seconds=result.seconds, marks=marks)
-        still = (old.rough if old else frozenset()) & tests.keys() - run.events.marks.keys()
-        unseen = set(self.tests) - run.events.marks.keys() if run.results.problem else set()
-        tests |= dict.fromkeys(unseen, Footprint("failed", 0.0, frozenset([BLIND])))
-        return TestMap(
-            self.tree,
-            self.environment,
-            {test: tests[test] for test in self.tests},
-            self._at_import,
-            old.in_suite if old else frozenset(),
-            old.fragile if old else frozenset(),
-            self.state["digests"],
-            old.noisy if old else frozenset(),
-            list(dict.fromkeys([*self.runner.preloaded, *self.state["imported"]])),
-            self._opens is not None,
-            frozenset({*still, *run.events.marks, *unseen}),
-            frozenset(shared.union(old.rough_marks if old and still else ())),
-            self.runner.ending or (old.ending if old else ""),
-            frozenset(run.events.other.get("library_words", ())).union(
-                old.library_words if old else ()
-            ),
-            self.state["set_ups"],
-            self.state["modules"],
+        for test in (run.events.marks.keys() & tests.keys()) - stale:
+            if more := self._marks(run.events.marks[test], set()) - tests[test].marks:
+                more -= old.in_suite if old else set()
+                tests[test] = replace(tests[test], marks=tests[test].marks | more)
+        still = (old.rough if old else frozenset()) & tests.keys() - stale
+        old = old or TestMap(self.tree, self.environment)
+        return replace(
+            old,
+            tree=self.tree,
+            tests={test: tests[test] for test in self.tests},
+            at_import=self._at_import | self._at_collection,
+            at_collection=self._at_collection,
+            digests=self.state["digests"],
+            units=self.state["units"],
+            set_ups=self.set_ups,
+            modules=self.state["modules"],
+            imported=list(dict.fromkeys([*self.runner.preloaded, *self._first.facts["imported"]])),
+            sees_children=self._opens is not None,
+            rough=still | stale,
+            rough_marks=frozenset(shared.union(old.rough_marks if still else ())),
+            ending=self.runner.ending or old.ending,
+            library_words=old.library_words.union(run.events.other.get("library_words", ())),
+            finished=False,
         )
 
     def footprints(
@@ -147,23 +197,28 @@ class Recording:
 
     def _shared(self, tests: list[str], expected: Results) -> Iterator[tuple[str, Footprint]]:
         """Last test first: whatever an unseen cache hides then shows in the run in order."""
-        while group := tests[::-1][:_MOST_IN_A_FORK]:
-            job = {"only": group, "reordered": True, "record": True, "state": True, "apart": True}
-            run = self._recorded(job)
-            del tests[-(len(run.events.left) or 1) :]
-            seen_outside = self._marks((), self._opened_by_run)
-            if run.results.problem or seen_outside or self.runner.working_copy.disturbed():
+        count = max(min(cores(), len(tests) // _LEAST_FOR_A_CORE), 1)
+        lanes = [tests[::-1][n::count] for n in range(count)]
+        while lanes := [lane for lane in lanes if lane]:
+            job = {"reordered": True, "record": True, "state": True, "apart": True}
+            runs = self._run([job | {"only": lane[:_MOST_AT_A_TIME]} for lane in lanes])
+            for lane, run in zip(lanes, runs, strict=True):
+                del lane[: len(run.events.left) or 1]
+            if self._marks((), self._opened_by_run) or self.runner.working_copy.disturbed():
                 continue
-            once: set[str] = set()
-            for test in filter(run.events.left.__contains__, group):
-                marks = self._marks(run.events.marks[test], set())
-                once.update(mark for mark in marks if mark.startswith(_MADE_ONCE))
-                got, wanted = run.results.tests.get(test), expected.tests.get(test)
-                if got and wanted and got.status == wanted.status and "spawn" not in marks:
-                    state = tuple(run.events.left[test])
-                    yield test, Footprint(got.status, wanted.seconds, marks | once, (), state)
+            for run in (run for run in runs if not run.results.problem):
+                yield from self._apart(run, expected)
 
-    def with_order(self, testmap: TestMap, run: PytestRun, fragile: frozenset[str]) -> TestMap:
+    def _apart(self, run: PytestRun, expected: Results) -> Iterator[tuple[str, Footprint]]:
+        once: set[str] = set()
+        for test, left in run.events.left.items():
+            marks = self._marks(run.events.marks[test], set())
+            once.update(mark for mark in marks if mark.startswith(_MADE_ONCE))
+            got, wanted = run.results.tests.get(test), expected.tests.get(test)
+            if got and wanted and got.status == wanted.status and "spawn" not in marks:
+                yield test, Footprint(got.status, wanted.seconds, marks | once, (), tuple(left))
+
+    def with_order(self, testmap: TestMap, run: PytestRun) -> TestMap:
         """Add what tests do only when others have run before them."""
         in_suite: set[str] = set()
         for test, raw in run.events.marks.items():
@@ -172,28 +227,42 @@ class Recording:
                 in_suite |= self._marks(raw, set()) - footprint.marks
         # A finder lists its folder again whenever that has changed, which says nothing of a test.
         in_suite = {mark for mark in in_suite if mark.startswith(("fn:", "file:"))}
-        return replace(testmap, in_suite=frozenset(in_suite), fragile=fragile)
+        tidiers = frozenset(test for test, raw in run.events.marks.items() if _TIDIES in raw)
+        return replace(
+            testmap,
+            in_suite=frozenset(in_suite),
+            tidiers=tidiers,
+            watching=run.events.other.get("watching", 0) / (len(run.events.marks) or 1),
+            mingled=bool(testmap.unexplained(run.events.other.get("state", ()), testmap.tests)),
+        )
 
     def _footprint(self, number: int, expected: Results) -> Footprint:
         test = self.tests[number]
         wanted = expected.tests.get(test)
         for needs in self._companies(number):
             job = {"only": [*needs, test], "record": True, "state": True}
-            run = self._recorded(job)
+            (run,) = self._run([job])
             opened, got = self._opened_by_run, run.results.tests.get(test)
             if got and not run.results.problem and (not wanted or got.status == wanted.status):
                 raw = [mark for marks in run.events.marks.values() for mark in marks]
-                writes = {f"write:{path}" for path in self.runner.working_copy.disturbed()}
+                copy = self.runner.working_copy
+                writes = {
+                    f"{'touch' if copy.is_right(p) else 'write'}:{p}" for p in copy.disturbed()
+                }
                 marks = self._marks(raw, opened) | writes
                 state = tuple(run.events.other.get("state", ()))
                 return Footprint(got.status, (wanted or got).seconds, marks, (*needs,), state)
         status, seconds = (wanted.status, wanted.seconds) if wanted else ("failed", 0.0)
-        return Footprint(status, seconds, frozenset([BLIND]), (*self.tests[:number],))
+        return Footprint(status, seconds, frozenset([BLIND]), (*self.tests[:number],), ())
 
-    def _recorded(self, job: dict[str, object]) -> PytestRun:
-        (run,) = self.runner.run(self.collector, self.tree, [job], self._slower, self._opened)
+    def _run(self, jobs: list[ForkJob]) -> list[PytestRun]:
+        if any(job["only"] is None for job in jobs):
+            collector = self._collector(self.tests if self.checked else None)
+        else:
+            collector = self._collector([test for job in jobs for test in job["only"]])
+        runs = self.runner.run(collector, self.tree, jobs, self._slower, self._opened)
         self._opened_by_run = self._opened()
-        return run
+        return runs
 
     def _companies(self, number: int) -> Iterator[list[str]]:
         """Alone; else after the tests before it in its file; else after all before it."""
@@ -231,13 +300,19 @@ class Recording:
     def _name(self, mark: str) -> str | None:
         """Functions are known by name, which lasts when lines move."""
         if mark not in self._names:
-            self._names[mark] = None if "__pycache__" in mark else mark
+            self._names[mark] = None if "__pycache__" in mark or mark == _TIDIES else mark
             if mark.startswith("call:"):
                 path, _, line = mark[5:].rpartition(":")
                 parsed = (file := self.tree.read(path)) and outline(file.data)
                 function = parsed.at(int(line)) if parsed else None
                 self._names[mark] = f"fn:{path}:{function.name}" if function else f"top:{path}"
         return self._names[mark]
+
+
+def _gains(old: TestMap, was: Footprint, marks: frozenset[str]) -> bool:
+    return any(
+        m.startswith(("fn:", "file:", "spawn", BLIND)) for m in marks - was.marks - old.in_suite
+    )
 
 
 def differing(first: Results, second: Results) -> list[str]:

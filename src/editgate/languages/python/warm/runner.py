@@ -5,8 +5,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from threading import Event, Thread
 from typing import Any
@@ -16,8 +16,9 @@ from editgate.checks.reports import read_report
 from editgate.checks.resources import Resources
 from editgate.checks.results import Results
 from editgate.errors import Cancelled, CheckError
-from editgate.languages.python.coverage import Probes, take_log, upset_by_probes
+from editgate.languages.python.coverage import Probes, upset_by_probes
 from editgate.languages.python.events import Events, PytestRun
+from editgate.languages.python.inside.editgate_runner.names import ancestry, function_name
 from editgate.languages.python.interpreter import INSIDE
 from editgate.languages.python.roles import PythonRoles
 from editgate.languages.python.warm.pipe import GaveUp, Pipe, Unavailable, Unstarted
@@ -45,7 +46,7 @@ class Limits:
 
 @dataclass(eq=False)
 class Collector:
-    """A process that has imported one tree and collected its tests."""
+    """A process that has imported one tree and, unless it is paused, collected tests."""
 
     tree: Tree
     pid: int
@@ -53,6 +54,24 @@ class Collector:
     probes: Probes | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     events: Events = field(default_factory=Events)
+    paused: bool = False
+    only: set[str] | None = None  # the functions, classes and files, if it has not collected all
+    as_usual: bool = True  # whether it collected each module before it imported the next
+    plain: frozenset[str] = frozenset()  # test functions that would not say why they fail
+    compared_with: object = None  # the map against which its import has been held
+
+    def holds(self, tests: Collection[str] | None) -> bool:
+        """None asks for the whole suite, just as pytest collects it."""
+        if tests is None or self.paused:
+            return self.as_usual and not (self.paused or self.plain)
+        # A whole file may be asked for, with any of those in it.
+        if self.plain and any(function_name(t) in self.plain or "::" not in t for t in tests):
+            return False
+        return self.only is None or not any(self.only.isdisjoint(ancestry(t)) for t in tests)
+
+    @property
+    def report(self) -> str:
+        return f"{self.pipe.name}.jsonl"
 
 
 def _sets_up_the_run(file: FileChange) -> bool:
@@ -171,28 +190,102 @@ class Runner:
             if name := next(lingering, None):
                 raise Unavailable(f"{name} may no longer be imported")
 
+    def collectors_of(self, tree: Tree, probes: Probes | None) -> Iterator[Collector]:
+        """Those for exactly this tree, with these probes if any are given."""
+        fitting = (c for c in self.collectors[::-1] if probes in (None, c.probes))
+        for collector in (c for c in fitting if not c.tree.differences(tree)):
+            self.ending = self.ending or collector.facts["ending"]
+            yield collector
+
     def collect(
-        self, tree: Tree, limits: Limits, probes: Probes | None = None, *, record: bool = False
+        self,
+        tree: Tree,
+        limits: Limits,
+        probes: Probes | None = None,
+        *,
+        only: Collection[str] | None = None,
+        record: bool = False,
     ) -> Collector:
-        """The collector for exactly this tree, with these probes if any are given."""
-        for collector in self.collectors:
-            if probes in (None, collector.probes) and not collector.tree.differences(tree):
-                self.ending = self.ending or collector.facts["ending"]
+        """A collector that has these tests. With `only`, a new one may lack all others."""
+        for collector in self.collectors_of(tree, probes):
+            if collector.holds(only):
                 return collector
+        request = {"record": record, "defer": only is not None, "pause": False}
+        collector = self._fork(tree, limits, probes, request | {"only": only and list(only)})
+        if only is not None:
+            collector.only, collector.as_usual = {ancestry(test)[-1] for test in only}, False
+        return collector
+
+    def pause(
+        self,
+        tree: Tree,
+        limits: Limits,
+        probes: Probes | None,
+        *,
+        defer: bool,
+        record: bool = False,
+        plain: Collection[str] = (),
+    ) -> Collector:
+        """A collector that has described what the import left, and waits for `resume`."""
+        request = {"record": record, "defer": defer, "pause": True, "plain": list(plain)}
+        collector = self._fork(tree, limits, probes, request)
+        collector.plain = frozenset(plain)
+        collector.paused, collector.as_usual = True, not collector.facts["units"]
+        return collector
+
+    def resume(self, collector: Collector, only: Collection[str] | None, limits: Limits) -> None:
+        self._clean(collector.tree)
+        with self._collecting(collector):
+            request = {"only": None if only is None else list(only)}
+            collector.facts |= self._ask(collector.pipe, request, limits)
+        collector.paused = False
+        if only is not None and not collector.as_usual:
+            collector.only = {ancestry(test)[-1] for test in only}
+
+    def get_ready(self, collector: Collector, limits: Limits) -> None:
+        """Do now what its first swap would have to wait for."""
+        with self._dropping_on_error(collector):
+            self._ask(collector.pipe, {"state": True, "swaps": True}, limits)
+
+    def _fork(
+        self, tree: Tree, limits: Limits, probes: Probes | None, request: dict[str, Any]
+    ) -> Collector:
         while len(self.collectors) >= _KEPT_COLLECTORS:
-            spare = (c for c in self.collectors if not self.home or c.tree.differences(self.home))
-            self.drop(next(spare))
+            self.drop(min(self.collectors, key=self._worth))
         self._clean(tree)
-        name = f"warm-{next(self._numbers)}"
-        pipe, report = Pipe(self.working_copy.view.scratch / name), f"{name}.jsonl"
+        pipe = Pipe(self.working_copy.view.scratch / f"warm-{next(self._numbers)}")
         self.collectors.append(collector := Collector(tree, 0, pipe, probes))
-        try:
-            request: dict[str, Any] = {"name": self._inside(name), "record": record}
-            request |= self._probing(probes, report)
+        with self._collecting(collector):
+            request |= {"name": self._inside(pipe.name)} | self._probing(probes, collector.report)
             collector.pid = self._ask(self._pipe, request, Limits(_PROMPTLY))["pid"]
             pipe.connected()
             collector.facts = self._ask(pipe, None, limits)
-            collector.events = self._events(report)
+        return collector
+
+    def _worth(self, collector: Collector) -> int:
+        """One that has every test can serve later edits, by swapping."""
+        at_home = self.home and not collector.tree.differences(self.home)
+        return collector.holds(None) * (2 if at_home else 1)
+
+    @contextmanager
+    def _dropping_on_error(self, collector: Collector) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.drop(collector)
+            raise
+
+    @contextmanager
+    def _collecting(self, collector: Collector) -> Iterator[None]:
+        """Round a step of a collector's, after which it must be fit to be forked."""
+        with self._dropping_on_error(collector):
+            try:
+                yield
+            except BaseException as error:
+                if "unstarted" in (events := self._events(collector.report)).other:
+                    raise Unstarted(events.results(Completed(1, "", 0.0))) from error
+                raise
+            collector.events = self._events(collector.report)
             if upset_by_probes(Results(broken=collector.events.broken)):
                 raise Unavailable("its code cannot be probed")
             self.spread = collector.events.other.get("spread", False)
@@ -207,25 +300,6 @@ class Runner:
             self._written = written if self._written is None else self._written
             if new := written - self._written:
                 raise Unavailable(f"importing the project now writes {min(new)}")
-        except BaseException as error:
-            self.drop(collector)
-            if "unstarted" in (events := self._events(report)).other:
-                raise Unstarted(events.results(Completed(1, "", 0.0))) from error
-            raise
-        return collector
-
-    def state(
-        self, collector: Collector, limits: Limits, *, lasting: bool = False
-    ) -> dict[str, Any]:
-        """What importing has left in the project's modules. A `lasting` one gets ready to swap."""
-        if "digests" not in collector.facts:
-            try:
-                request = {"digests": True, "state": True, "swaps": lasting}
-                collector.facts |= self._ask(collector.pipe, request, limits)
-            except BaseException:
-                self.drop(collector)
-                raise
-        return collector.facts
 
     def run(
         self,
@@ -252,16 +326,18 @@ class Runner:
             except (GaveUp, Cancelled) as error:
                 answer, timed_out = self._ask(collector.pipe, {}, Limits(_PROMPTLY)), True
                 if isinstance(error, Cancelled):
-                    for name in (*reports, *(f"{report}.lines" for report in reports)):
-                        disk.remove(self.working_copy.view.scratch / name)
                     raise
+            reported = [self._events(report) for report in reports]
         except Cancelled:
             raise
         except BaseException:
             self.drop(collector)
             raise
+        finally:
+            for report in reports:
+                self._remove(report)
         runs = []
-        for events, code in zip([self._events(r) for r in reports], answer["codes"], strict=True):
+        for events, code in zip(reported, answer["codes"], strict=True):
             if "unswappable" in events.other:
                 raise Unavailable(events.other["unswappable"])
             events.broken, events.beside_others = collector.events.broken, len(jobs) > 1
@@ -277,6 +353,7 @@ class Runner:
     def drop(self, collector: Collector) -> None:
         self.collectors.remove(collector)
         collector.pipe.close()
+        self._remove(collector.report)
         if self.alive and collector.pid:
             with suppress(Unavailable, GaveUp):
                 self._ask(self._pipe, {"end": [collector.pid]}, Limits(_PROMPTLY))
@@ -310,13 +387,15 @@ class Runner:
 
     def _events(self, name: str) -> Events:
         report = self.working_copy.view.scratch / name
-        probed = [take_log(report.with_name(f"{name}.lines"))]
+        probed = [read_report(report.with_name(f"{name}.lines")) or b""]
         try:
             return replace(Events.read(read_report(report) or b""), probed=probed)
         except ValueError:
             raise Unavailable("the warm runner's report cannot be read") from None
-        finally:
-            disk.remove(report)
+
+    def _remove(self, report: str) -> None:
+        for name in (report, f"{report}.lines"):
+            disk.remove(self.working_copy.view.scratch / name)
 
     def _ask(self, pipe: Pipe, request: dict[str, Any] | None, limits: Limits) -> dict[str, Any]:
         def cancelled() -> bool:

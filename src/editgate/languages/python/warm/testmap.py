@@ -2,7 +2,8 @@
 
 `fn:PATH:NAME` is a function that ran, and `top:PATH` other code of that file, such as a lambda;
  `file:PATH` a file or folder that was read or looked for;
-`load:PATH` a file that was imported; `write:PATH` one that was written; `import:NAME` an import
+`load:PATH` a file that was imported; `write:PATH` one that was written, and `touch:PATH` one that
+was left as it had been; `import:NAME` an import
 that was tried. A test marked `blind` ran code where the recorder could not follow, so it is run for
 every change.
 
@@ -15,11 +16,13 @@ Recording a test by itself takes a while. Until then it is rough: it ran in one 
 whose caches may have served it, so it counts as touching whatever any of them touched.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, Self
 
+from editgate.languages.python.inside.editgate_runner.names import unit_of
+from editgate.languages.python.warm.handover import Handover
 from editgate.workspace import Repository, Tree
 
 BLIND = "blind"
@@ -31,7 +34,7 @@ class Footprint:
     seconds: float
     marks: frozenset[str]
     needs: tuple[str, ...] = ()  # earlier tests, without which it has another status
-    state: tuple[str, ...] = ()  # what it leaves changed in the project's modules
+    state: tuple[str, ...] | None = None  # what it leaves changed, once that has been seen
 
     @property
     def writes(self) -> set[str]:
@@ -44,20 +47,28 @@ class TestMap:
 
     tree: Tree
     environment: str
-    tests: dict[str, Footprint]  # in the suite's order
-    at_import: frozenset[str]  # marks made before the first test
-    in_suite: frozenset[str]  # marks that some test makes only after the tests before it
-    fragile: frozenset[str]  # tests whose status in a fork is not that of a cold run
-    digests: dict[str, str]  # of each module's names after collection
-    noisy: frozenset[str]  # names whose digest differs from one import to the next
-    imported: list[str]  # third-party and standard modules that collection loads
-    sees_children: bool  # whether files that other processes open were recorded
+    tests: dict[str, Footprint] = field(default_factory=dict)  # in the suite's order
+    at_import: frozenset[str] = frozenset()  # marks made before the first test
+    in_suite: frozenset[str] = frozenset()  # marks that a test makes only after earlier tests
+    fragile: frozenset[str] = frozenset()  # tests whose status in a fork is not that of a cold run
+    digests: dict[str, str] = field(default_factory=dict)  # of each module's names after the import
+    noisy: frozenset[str] = frozenset()  # names whose digest differs from one import to the next
+    imported: list[str] = field(default_factory=list)  # libraries' modules that collection loads
+    sees_children: bool = False  # whether files that other processes open were recorded
     rough: frozenset[str] = frozenset()
     rough_marks: frozenset[str] = frozenset()
     ending: str = ""  # why a run can fail after its last test, which no fork would show
     library_words: frozenset[str] = frozenset()  # the names in all library code that tests run
     set_ups: dict[str, str] = field(default_factory=dict)  # digests of parameters, marks, fixtures
     modules: dict[str, str] = field(default_factory=dict)  # the project's files, by module name
+    # Digests of the test functions and classes; none if their collection cannot be deferred.
+    units: dict[str, str] = field(default_factory=dict)
+    at_collection: frozenset[str] = frozenset()  # those of `at_import` that deferring holds back
+    tidiers: frozenset[str] = frozenset()  # tests that clear away what earlier ones have left
+    presumed: frozenset[str] = frozenset()  # not run alone since a change whose reach was unsure
+    watching: float = 0.0  # the seconds that it takes to see what a test has left
+    mingled: bool = False  # whether tests leave other state together than each does alone
+    finished: bool = False  # whether the suite has been recorded in its order, on this tree
 
     @cached_property
     def _index(self) -> dict[str, list[str]]:
@@ -89,7 +100,8 @@ class TestMap:
     def stateless(self) -> bool:
         """Whether no test leaves anything for another, so that they can run side by side."""
         tangled = any(footprint.needs or footprint.state for footprint in self.tests.values())
-        return not (tangled or self.writes or self.fragile or self.rough)
+        touched = any(mark.startswith(("write:", "touch:")) for mark in self._index)
+        return not (tangled or touched or self.fragile or self.rough)
 
     @cached_property
     def sources(self) -> dict[str, bytes]:
@@ -99,6 +111,16 @@ class TestMap:
             row[1] for row in kinds if row[0] in ("fn", "top", "load") and row[1].endswith(".py")
         }
         return {path: file.data for path in paths if (file := self.tree.read(path))}
+
+    @cached_property
+    def handover(self) -> Handover:
+        packages = {name.partition(".")[0] for name in self.modules}
+        return Handover(self.sources, self.at_import, packages)
+
+    @cached_property
+    def rows(self) -> dict[str, list[str]]:
+        """The tests of each unit."""
+        return by_unit(self.set_ups)
 
     def marked(self, marks: Iterable[str]) -> set[str]:
         return {test for mark in marks for test in self._index.get(mark, ())}
@@ -121,18 +143,20 @@ class TestMap:
         """Those of these tests that leave any state, or that others need."""
         known = [test for test in tests if test in self.tests]
         tangled = any(self.tests[test].needs for test in known)
-        return [test for test in known if tangled or self.tests[test].state or test in self.rough]
+        return [test for test in known if tangled or self.tests[test].state != ()]
 
-    def company(self, *, each_entry: bool) -> set[str]:
+    def company(self, names: Container[str] | None) -> set[str]:
         """Tests that between them leave all the state that new code could meet.
 
-        One for each entry that is left anywhere or, failing that, for each place that holds any.
+        One for each place that holds any, and one for each entry under `names`; None is all names.
         """
         quickest = {
-            line if each_entry else line.split()[0]: min(tests, key=lambda t: self.tests[t].seconds)
+            line if names is None or _name_in(line) in names else line.split()[0]: test
             for line, tests in self._leavers.items()
+            for test in [min(tests, key=lambda test: self.tests[test].seconds)]
         }
-        tests = {*quickest.values(), *self.writes, *self.rough}
+        unseen = (test for test in self.rough if self.tests[test].state is None)
+        tests = {*quickest.values(), *self.writes, *unseen}
         return tests.union(*(self.tests[test].needs for test in tests))
 
     def unexplained(self, state: Iterable[str], tests: Iterable[str]) -> set[str]:
@@ -146,22 +170,17 @@ class TestMap:
         }
 
     @cached_property
-    def left_changed(self) -> set[str]:
-        """The names of modules' variables and classes in which some test leaves state."""
-        return {line.split()[0].partition(":")[2].partition(".")[0] for line in self._leavers}
-
-    @cached_property
     def _leavers(self) -> dict[str, list[str]]:
         leavers: dict[str, list[str]] = {}
         for test, footprint in self.tests.items():
-            for line in footprint.state:
+            for line in footprint.state or ():
                 leavers.setdefault(line, []).append(test)
         return leavers
 
     def prepare(self) -> Self:
         """Build the indexes now, so that the first check does not."""
-        _ = self._index, self.position, self.independent, self.stateless, self.left_changed
-        _ = self.sources
+        _ = self._index, self.position, self.independent, self.stateless, self._leavers
+        _ = self.rows, self.handover.inputs
         return self
 
     def to_json(self) -> dict[str, Any]:
@@ -179,17 +198,22 @@ class TestMap:
         marks, data = data["marks"], {f.name: data[f.name] for f in fields(cls)}
         data["tree"] = repo.tree(data["tree"])
         data["tests"] = {
-            test: Footprint(status, seconds, frozenset(marks[n] for n in own), (*needs,), (*state,))
-            for test, (status, seconds, own, needs, state) in data["tests"].items()
+            test: Footprint(status, seconds, frozenset(marks[n] for n in own), (*needs,), state)
+            for test, (status, seconds, own, needs, left) in data["tests"].items()
+            for state in [None if left is None else tuple(left)]
         }
-        for name in (
-            "at_import",
-            "in_suite",
-            "fragile",
-            "noisy",
-            "rough",
-            "rough_marks",
-            "library_words",
-        ):
-            data[name] = frozenset(data[name])
+        sets = (f.name for f in fields(cls) if f.type == frozenset[str])
+        data.update((name, frozenset(data[name])) for name in sets)
         return cls(**data)
+
+
+def by_unit(tests: Iterable[str]) -> dict[str, list[str]]:
+    rows: dict[str, list[str]] = {}
+    for test in tests:
+        rows.setdefault(unit_of(test), []).append(test)
+    return rows
+
+
+def _name_in(line: str) -> str:
+    """The variable or class of a module in which some state is left."""
+    return line.split()[0].partition(":")[2].partition(".")[0]

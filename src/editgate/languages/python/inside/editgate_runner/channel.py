@@ -44,6 +44,13 @@ def adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
+def give_way() -> None:
+    """Yield the cores to checks. Linux may share them out by session first, and by process next."""
+    os.nice(10)
+    with contextlib.suppress(OSError), open("/proc/self/autogroup", "w") as session:
+        session.write("10")
+
+
 def end_groups(leaders: list[int]) -> None:
     for leader in leaders:
         for kill in (os.killpg, os.kill):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import dis
 import functools
 import inspect
 import sys
@@ -10,7 +11,8 @@ from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
-from .state import names_of, path_of, project_modules, project_path
+from .objects import family
+from .state import names_of, path_of, project_path
 
 IMPORTERS = ("<frozen importlib", "<frozen zipimport")
 _INSPECTS = {
@@ -20,6 +22,7 @@ _INSPECTS = {
     "fixtures": {"getfixturevalue"},
 }
 _ANCESTRY = {"__mro__", "mro", "__bases__", "getmro", "_static_getmro"}
+_MOST_NOTED = 10_000
 _ONLY_COPY = ("/contextlib.py", "/functools.py", "/copyreg.py")  # a docstring, or slots
 
 
@@ -33,6 +36,8 @@ class Lookups:
     def __init__(self, root: str, note: Callable[[str], None]) -> None:
         self._root, self._note = root, note
         self._testing = False
+        # The ids of each class and name that this test has looked up, with both to keep those.
+        self.noted: dict[tuple[int, int], object] = {}
         for name in ("getattr", "hasattr", "dir", "vars"):
             setattr(builtins, name, self._noting(getattr(builtins, name)))
         for name in {"_signature_from_callable", "get_annotations"} & vars(inspect).keys():
@@ -48,13 +53,25 @@ class Lookups:
         words = {*code.co_names, *(one for one in code.co_consts if type(one) is str)}
         kinds = [kind for kind, signs in _INSPECTS.items() if words & signs]
         # Libraries mostly want the `__dict__` of an instance, which holds no method.
-        if "__dict__" in words and (project_path(file, self._root) or words & _ANCESTRY):
+        own = project_path(file, self._root)
+        if "__dict__" in words and (words & _ANCESTRY or (own and self._may_list_a_class(code))):
             kinds.append("members")
         if file.endswith("/doctest.py"):
             kinds.append("examples")
         made_at_run_time = file.startswith("<") and not file.startswith("<frozen")
         spelt = code.co_names if made_at_run_time and self._testing else ()
         return [*(f"reads:{kind}" for kind in kinds), *(f"word:{name}" for name in spelt)]
+
+    def _may_list_a_class(self, code: CodeType) -> bool:
+        """A class's `__dict__` cannot be changed, and only to a metaclass is `self` a class."""
+        homes = (sys.modules.get(kind.__module__) for kind in family(type))
+        in_a_metaclass = any(getattr(home, "__file__", "") == code.co_filename for home in homes)
+        words = ["", *(step.argval for step in dis.get_instructions(code)), ""]
+        uses = ((a, c) for a, b, c in zip(words, words[1:], words[2:]) if b == "__dict__")
+        return any(
+            (owner != "self" or in_a_metaclass) and then not in ("update", "setdefault", "clear")
+            for owner, then in uses
+        )
 
     def _noting_signatures(self, real: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(real)
@@ -69,8 +86,12 @@ class Lookups:
         return noting
 
     def _noting(self, real: Callable[..., Any]) -> Callable[..., Any]:
+        noted = self.noted
+
         @functools.wraps(real)
         def noting(*args: Any) -> Any:
+            if len(args) > 1 and (id(type(args[0])), id(args[1])) in noted:
+                return real(*args)
             caller = sys._getframe(1)
             if not args and real.__name__ in ("dir", "vars"):
                 return sorted(caller.f_locals) if real.__name__ == "dir" else caller.f_locals
@@ -96,15 +117,16 @@ class Lookups:
                     self._note(f"members:{one.__name__}")
             elif ours or kind is super:
                 self._note(f"member:{name}")
+            if not issubclass(kind, type) and len(self.noted) < _MOST_NOTED:
+                self.noted[id(kind), id(name)] = kind, name
 
     def _is_ours(self, kind: type) -> bool:
         home = type.__getattribute__(kind, "__dict__").get("__module__")
         return type(home) is str and home in self._modules
 
-    def watch_modules(self) -> None:
+    def watch_modules(self, modules: dict[str, ModuleType]) -> None:
         """Note who lists a module's names, or asks for one."""
-        note, self._testing = self._note, True
-        self._modules = project_modules(self._root)
+        note, self._testing, self._modules = self._note, True, modules
 
         class Watched(ModuleType):
             def __getattribute__(self, name: str) -> Any:

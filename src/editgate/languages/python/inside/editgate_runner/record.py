@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import cProfile
+import gc
 import os
 import sys
 import threading
@@ -10,7 +11,7 @@ from collections.abc import Callable
 from itertools import islice
 from stat import S_ISREG
 from traceback import walk_stack
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from .lookups import IMPORTERS, Lookups, is_runner
@@ -49,6 +50,7 @@ class Recorder:
     def start(self) -> None:
         self._codes: set[CodeType] = set()
         self._marks, self._opened = set(), False
+        self._lookups.noted.clear()
         # cProfile adds no frames of its own, and costs a third of what a Python hook does.
         self._profile = cProfile.Profile(subcalls=False, builtins=False)
         threading.setprofile(self._in_thread)
@@ -102,7 +104,15 @@ class Recorder:
 
     def watch_modules(self) -> None:
         self._testing = True
-        self._lookups.watch_modules()
+        self._lookups.watch_modules(self._modules)
+
+    def prepare(self) -> None:
+        """Do once what each fork would do again."""
+        self._modules = project_modules(self._root)
+        gc.unfreeze()  # or they would not be listed
+        for code in [one.__code__ for one in gc.get_objects() if type(one) is FunctionType]:
+            if is_runner(code.co_filename) or project_path(code.co_filename, self._root):
+                self._learn(code)
 
     def _in_thread(self, frame: FrameType, event: str, _: object) -> None:
         self._codes.add(frame.f_code)

@@ -2,6 +2,9 @@
 
 The first process holds pytest and third-party modules. For a tree it forks a collector, which
 imports the project and collects its tests. For each run the collector forks again.
+
+A collector that is asked to `pause` describes what the import has left, and waits to hear which
+tests it is to collect.
 """
 
 from __future__ import annotations
@@ -17,21 +20,25 @@ import traceback
 import warnings
 from collections.abc import Generator
 from itertools import zip_longest
+from time import process_time
 from typing import Any, NoReturn
 
 import pytest
 
 from . import state
-from .channel import Channel, adopt_orphans, children, end_groups, end_orphans
+from .channel import Channel, adopt_orphans, children, end_groups, end_orphans, give_way
+from .deferred import DeferredCollection, is_fixture
 from .digests import digests, set_up
 from .ending import RunEnding
-from .outside import Outside
+from .outside import Outside, use_own_temporary_folder
 from .record import Recorder
+from .rewriting import leaving_plain
 from .session import RARELY, PytestSession, pick
 from .swap import LiveFunctions, Unswappable, rigid
 from .watchlist import Watchlist
 
 _exit, _getpid = os._exit, os.getpid  # bound early: tests patch what they please
+_LAST = 128  # added to the count of its tests in the exit code of a fork that none may follow
 _FOUND = 113  # the exit code of a job that stopped at a failure, which ends those beside it
 
 
@@ -40,13 +47,19 @@ class ForkServer:
         self._session = session
         self._reporter = session.reporter
         self._root = session.reporter.root
+        self.deferred = DeferredCollection(self._root, session.reporter.name)
         self._recorder: Recorder | None = None
         self._fixtures: dict[str, str] | None = None  # how each shared value was left
+        self._watching = 0.0  # the seconds that a run has spent on taking stock of state
 
     # Registered last, this wraps all others: capturing has not begun, and no conftest has run.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_load_initial_conftests(self) -> Generator[None, Any, None]:
-        request = self._serve_collectors()
+        self._request = request = self._serve_collectors()
+        self._requests = iter(self._channel)
+        self.deferred.active = request["defer"]
+        self._importing = contextlib.ExitStack()
+        self._importing.enter_context(leaving_plain(set(request.get("plain", ()))))
         os.setsid()
         adopt_orphans()
         self._reporter.write_to(request["name"] + ".jsonl")
@@ -56,7 +69,7 @@ class ForkServer:
         gc.set_threshold(RARELY)  # collecting tests makes many objects, and little garbage
         self._before, self._ending = set(sys.modules), RunEnding(self._root)
         if request["record"]:
-            os.nice(10)  # recording gives way to checks
+            give_way()
             self._recorder = Recorder(self._root)
             self._recorder.start()
         yield
@@ -88,34 +101,38 @@ class ForkServer:
                 channel.answer(pid=pid)
         os._exit(0)
 
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_collection_modifyitems(
+        self, config: pytest.Config, items: list[pytest.Item]
+    ) -> Generator[None, Any, None]:
+        self._importing.close()
+        request = self._request
+        if request["pause"]:
+            self._channel.answer(**self._describe_process(config), **self._describe_state(config))
+            request = next(self._requests, {}) or _exit(0)
+            if self._recorder:
+                self._recorder.start()
+        self.deferred.collect(items, request["only"])
+        yield
+
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> NoReturn:
-        marks = self._recorder.stop_importing() if self._recorder else []
+        facts = self._describe_process(session.config)
         if gc.get_threshold()[0] == RARELY:
             gc.set_threshold(*self._thresholds)
         self._session.probes.look_for_unseen()
+        _quieten(session.config)
+        if self._recorder:
+            self._recorder.prepare()
         self._items = session.items
         self._names = [self._reporter.name(item.nodeid) for item in session.items]
-        ours = state.project_modules(self._root)
-        self._channel.answer(
-            tests=self._names,
-            marks=marks,
-            rigid=rigid(self._root),
-            files=self._project_files(),
-            imported=[
-                name for name in sys.modules if name not in self._before and name not in ours
-            ],
-            foreign=self._reporter.foreign(),
-            unsafe=_why_unsafe(session.config),
-            ending="it has a coverage floor" * self._session.coverage_floor
-            or self._ending.of_the_suite(session.config),
-        )
-        for request in self._channel:
+        if self._request["pause"] or self._recorder:
+            facts["set_ups"] = dict(zip(self._names, map(set_up, self._items)))
+        self._channel.answer(tests=self._names, **facts)
+        for request in self._requests:
             self._prepare(request.get("jobs", [request]))
-            if "digests" in request:
-                self._channel.answer(**self._describe_state())
-            elif "jobs" in request:
-                self._channel.answer(codes=self._run_all(request["jobs"]))
+            if request:  # an empty one only calls off jobs, which may have just ended
+                self._channel.answer(codes=self._run_all(request.get("jobs", [])))
         _exit(0)
 
     def _prepare(self, jobs: list[dict[str, Any]]) -> None:
@@ -126,19 +143,32 @@ class ForkServer:
             self._watchlist = Watchlist(self._root)
         gc.freeze()
 
-    def _describe_state(self) -> dict[str, Any]:
+    def _describe_process(self, config: pytest.Config) -> dict[str, Any]:
+        marks = self._recorder.stop_importing() if self._recorder else []
+        ours = state.project_modules(self._root)
+        return {
+            "marks": marks,
+            "rigid": rigid(self._root),
+            "files": self._project_files(),
+            "imported": [n for n in sys.modules if n not in self._before and n not in ours],
+            "foreign": self._reporter.foreign(),
+            "unsafe": _why_unsafe(config),
+            "ending": "it has a coverage floor" * self._session.coverage_floor
+            or self._ending.of_the_suite(config),
+        }
+
+    def _describe_state(self, config: pytest.Config) -> dict[str, Any]:
         modules = state.project_modules(self._root).items()
         return {
             "digests": digests(self._root),
-            "set_ups": dict(zip(self._names, map(set_up, self._items))),
+            "units": self.deferred.units(config),
             "modules": {name: state.path_of(module, self._root) for name, module in modules},
             "unwatched": [name for name, module in modules if type(module) is not type(sys)],
             "fixtures": [
                 f"{name}:{key}"
                 for name, module in modules
                 for key, value in vars(module).items()
-                if type(value).__name__ == "FixtureFunctionDefinition"
-                or (type(value) is type(pick) and hasattr(value, "_pytestfixturefunction"))
+                if is_fixture(value)
             ],
         }
 
@@ -152,7 +182,7 @@ class ForkServer:
         pids = []
         for job in jobs:
             if not (pid := os.fork()):
-                self._run(job)
+                self._run(job, alone=len(jobs) == 1)
             pids.append(pid)
         os.close(lifeline)
         codes: dict[int, int] = {}
@@ -172,12 +202,14 @@ class ForkServer:
         end_orphans()
         return [codes[pid] for pid in pids]
 
-    def _run(self, job: dict[str, Any]) -> NoReturn:
+    def _run(self, job: dict[str, Any], *, alone: bool) -> NoReturn:
         pid, code = _getpid(), 1
         try:
-            os.setsid()
+            os.setpgid(0, 0)
             self._channel.close()
             self._reporter.write_to(job["report"])
+            if not alone:
+                use_own_temporary_folder()
             self._session.probes.watch(job.get("probes", ""))
             for path, swap in job.get("swaps", {}).items():
                 self._functions.swap(path, **swap)
@@ -208,12 +240,12 @@ class ForkServer:
         if recorder:
             recorder.watch_modules()
         if recorder and job.get("apart"):
-            self._record_apart(items, recorder)
+            self._record_apart(items, recorder, job["report"])
         elif self._run_together(items, recorder):
             if recorder and job.get("words"):
                 self._reporter.emit(library_words=recorder.library_words())
             if job.get("state"):
-                self._reporter.emit(state=self._left())
+                self._reporter.emit(state=self._left(), watching=self._watching)
         else:
             return
         for item in items[:1]:
@@ -225,35 +257,62 @@ class ForkServer:
             if recorder:
                 recorder.start()
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+            marks = recorder.stop() if recorder else []
+            marks += ["tidies"] * self._look()
             if recorder:
-                self._reporter.emit(marks=recorder.stop(), of=self._reporter.name(item.nodeid))
+                self._reporter.emit(marks=marks, of=self._reporter.name(item.nodeid))
             if item.session.shouldfail or item.session.shouldstop:
                 return False
-            self._look()
         return True
 
-    def _record_apart(self, items: list[pytest.Item], recorder: Recorder) -> None:
-        """Each as if in a fork of its own, for as long as this one can be made like new again."""
+    def _record_apart(self, items: list[pytest.Item], recorder: Recorder, report: str) -> None:
+        """Each as if in a fork of its own, until one leaves something outside its process."""
+        done, go_on = 0, True
+        while go_on and done < len(items):
+            if not (pid := os.fork()):
+                try:
+                    self._reporter.write_to(report)
+                    count = self._in_one_fork(items[done:][: _LAST - 1], recorder)
+                    _exit(count + _LAST * bool(self._outside.lines))
+                finally:
+                    _exit(0)
+            code = max(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), 0)
+            done, go_on = done + code % _LAST, 0 < code < _LAST
+        self._reporter.emit(collected=done)
+
+    def _in_one_fork(self, items: list[pytest.Item], recorder: Recorder) -> int:
+        """As many as can be run while this process can be made like new again."""
         for done, item in enumerate(items, 1):
             self._fixtures = {}
             finished = self._run_together([item], recorder)
             self._reporter.emit(left=(left := self._left()), of=self._reporter.name(item.nodeid))
-            traceless = finished and recorder.self_contained and not self._outside.lines
+            if not (finished and recorder.self_contained) or self._outside.lines:
+                return done
             self._watchlist.put_back()
-            if not traceless or (left and self._watchlist.changes()):
-                self._reporter.emit(collected=done)
-                return
+            if left and self._watchlist.changes():
+                return done
+        return len(items)
 
     def _left(self) -> list[str]:
+        start = process_time()
         self._outside.look_for_servers(own=False)
         shared = filter(None, (self._fixtures or {}).values())
-        return [*self._watchlist.changes(), *shared, *self._outside.lines]
+        lines = [*self._watchlist.changes(), *shared, *self._outside.lines]
+        self._watching += process_time() - start
+        return lines
 
-    def _look(self) -> None:
-        """After each test, since a later one may wipe out what one between them would have met."""
-        if self._fixtures is not None:
-            self._watchlist.look()
-            self._outside.look()
+    def _look(self) -> bool:
+        """After each test, since a later one may wipe out what one between them would have met.
+
+        Returns whether this test has done just that.
+        """
+        if self._fixtures is None:
+            return False
+        start = process_time()
+        self._outside.look()
+        tidied = self._watchlist.look()
+        self._watching += process_time() - start
+        return tidied
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
@@ -286,6 +345,15 @@ def _preload(names: list[str]) -> None:
         for name in names:
             with contextlib.suppress(Exception):  # some want their project set up first
                 importlib.import_module(name)
+
+
+def _quieten(config: pytest.Config) -> None:
+    """Nobody reads a fork's row of dots, which takes a third of a quick test's time."""
+    terminal = config.pluginmanager.get_plugin("terminalreporter")
+    for name in ("logstart", "logreport", "logfinish"):
+        for hook in getattr(config.hook, f"pytest_runtest_{name}").get_hookimpls():
+            if hook.plugin is terminal:
+                hook.function = lambda *_: None
 
 
 def _why_unsafe(config: pytest.Config) -> str:

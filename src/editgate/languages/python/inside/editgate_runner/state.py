@@ -14,7 +14,7 @@ import re
 import sys
 from collections.abc import Iterable, Iterator
 from itertools import chain
-from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
 PLAIN = frozenset({str, bytes, int, float, bool, complex, type(None), range, type(...)})
@@ -107,10 +107,13 @@ def state_parts(thing: Any) -> list[Any]:
     return parts_of(thing)
 
 
-def digest(value: Any, title: str = "", kinds: set[type] | None = None) -> str:
+def digest(
+    value: Any, title: str = "", kinds: set[type] | None = None, *, for_pytest: bool = False
+) -> str:
     """Equal for equal state, in any process. `title` is the name that `value` was found under.
 
-    `kinds` gains the class of each object on the way.
+    `kinds` gains the class of each object on the way. `for_pytest` adds what only collecting looks
+    at: marks, fixtures and the names of parameters.
     """
     out: list[str] = []
     seen: dict[int, int] = {}
@@ -119,22 +122,38 @@ def digest(value: Any, title: str = "", kinds: set[type] | None = None) -> str:
         thing = stack.pop()
         kind = type(thing)
         if kind in PLAIN:
-            out.append("id" if kind is int and abs(thing) > _LIKE_AN_ID else repr(thing))
+            an_id = kind is int and abs(thing) > _LIKE_AN_ID and not for_pytest
+            out.append("id" if an_id else repr(thing))
         elif id(thing) in seen:
             out.append(f"#{seen[id(thing)]}")
         elif (name := title_of(thing)) and name != title and not _has_cells(thing):
             out.append(name)
-        elif len(seen) > MOST_OBJECTS:
-            return os.urandom(8).hex()
+        elif len(seen) > MOST_OBJECTS or (for_pytest and kind is GeneratorType):
+            return unique()
         else:
             seen[id(thing)] = len(seen)
             kept.append(thing)  # or its id could come again
-            parts = state_parts(thing)
+            parts = state_parts(thing) + (_collected_from(thing) if for_pytest else [])
             out.append(f"{kind.__qualname__}/{len(parts)}{summary(thing, parts)}")
             stack += _in_order(parts) if issubclass(kind, (set, frozenset)) else parts
     if kinds is not None:
         kinds.update(map(type, kept))
     return hashlib.blake2b("\0".join(out).encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def unique() -> str:
+    """A digest that is equal to no other."""
+    return os.urandom(8).hex()
+
+
+def _collected_from(thing: Any) -> list[Any]:
+    kind = type(thing)
+    if kind is FunctionType:
+        code = thing.__code__
+        return [code.co_varnames[: code.co_argcount + code.co_kwonlyargcount], code.co_flags]
+    if kind.__module__ == "_pytest.mark.structures" and kind.__name__ != "MarkGenerator":
+        return list(thing if isinstance(thing, tuple) else vars(thing).values())
+    return list(vars(thing).values()) if kind.__name__.startswith("FixtureFunction") else []
 
 
 def _has_cells(thing: Any) -> bool:

@@ -46,6 +46,7 @@ class Watchlist:
             *(copy for _, _, copy, _ in self._spaces),
             state.VARIABLES.copy(),
         ]
+        self._first = self._latest.copy()
         self._titles = [*self._places, *(name for name, _, _, _ in self._spaces), ":environ"]
         self._touched: set[int] = set()
         self._undone: set[str] = set()
@@ -79,14 +80,20 @@ class Watchlist:
             if id(live) in wanted:
                 self._copies[index] = self._latest[index] = live.copy()
 
-    def look(self) -> None:
-        """Note how each container stands now, so that `changes` can tell what was undone later."""
+    def look(self) -> bool:
+        """Note how each container stands now, so that `changes` can tell what was undone later.
+
+        Returns whether some state that was there at the last look has been cleared away.
+        """
+        tidied = False
         for index in _differing(self._watched, self._latest):
             live, latest = self._watched[index], self._latest[index]
             for entry in _takes_back(live, latest) if index in self._touched else ():
                 self._undone.add(f"{self._titles[index]} {state.digest(entry)}")
+                tidied |= _is_back(live, self._first[index], entry)
             self._touched.add(index)
             self._latest[index] = live.copy()
+        return tidied
 
     def put_back(self) -> None:
         """Undo what the tests have left in containers. `changes` tells what remains."""
@@ -180,6 +187,13 @@ def _takes_back(now: Any, was: Any) -> list[Any]:
     if type(now) is set:
         return list(was - now)
     return [] if _same(now[: len(was)], was) else [was]
+
+
+def _is_back(now: Any, first: Any, entry: Any) -> bool:
+    """Whether an entry that was taken back has left its place as the import did."""
+    if not isinstance(now, dict):
+        return True
+    return _same([now.get(entry[0], _ABSENT)], [first.get(entry[0], _ABSENT)])
 
 
 def _unordered_entries(now: list[Any], was: list[Any]) -> list[Any]:
