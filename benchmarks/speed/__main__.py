@@ -28,6 +28,7 @@ def main() -> None:
     sources = "source distributions, or git repositories; else five known distributions"
     parser.add_argument("sources", nargs="*", help=sources)
     parser.add_argument("--with", dest="needs", nargs="+", default=[], help="what the tests need")
+    parser.add_argument("--against", help="a Python with another editgate, to time the edits in")
     parser.add_argument("--work", type=Path, default=Path("build/speed"))
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--commits", type=int, default=20, help="of each git repository")

@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from projects import Peer, Project, run
 from timing import Row, timed, warmed, warming, why
@@ -31,12 +32,15 @@ def commits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
                 first, row["affected"] = timed(gate, base=parent, depth="affected")
                 last, row["finish"] = timed(gate, base=parent)
                 row |= {"why": why(first), "status": last.status}
+                with ThreadPoolExecutor() as beside:  # neither is timed against a peer
+                    mending = beside.submit(warming, gate)
+                    tests = cold.tests_that_run(files, _lines(change))
                 row["passed"], row["cold"] = cold.judge(files, keep=True)
-                row["limit"], row["own time"] = cold.only_those_that_run(_lines(change))
+                row["limit"], row["own time"] = cold.only(tests)
                 row["testmon"] = testmon.judge(files, keep=True)[1]
                 # Type checkers run only at `full`.
                 row["differs"] = first.accepted and any(f.test for f in last.findings)
-                yield row | {"mending": warming(gate)}
+                yield row | {"mending": mending.result()}
             else:
                 cold.write(files)
                 testmon.write(files)

@@ -58,12 +58,13 @@ def new_repo(repo: Path, files: Mapping[str, str]) -> Iterator[Path]:
 class Project:
     name: str
     repo: Path
+    source: str
 
     @classmethod
     def set_up(cls, source: str, work: Path, needs: Sequence[str]) -> "Project":
         """`source` is a git repository, a source distribution, or a requirement to download."""
         name = re.split(r"==|-\d", Path(source).resolve().name)[0].replace("_", "-").lower()
-        project = cls(name, work / name / "repo")
+        project = cls(name, work / name / "repo", source)
         if project.python.exists():
             project.reset()
             return project
@@ -152,13 +153,20 @@ class Peer:
                 data.write_bytes(content)
         return passed, seconds
 
-    def only_those_that_run(self, lines: Mapping[str, set[int]]) -> tuple[float, float]:
-        """The seconds of pytest on just the tests that run these lines, and of those tests."""
+    def tests_that_run(self, files: Contents, lines: Mapping[str, set[int]]) -> list[str]:
+        """With these files, which are put back afterwards so that their bytecode is stale again."""
+        old = {p: (self._folder / p).read_bytes() for p in files if (self._folder / p).exists()}
+        self.write(files)
         found = self._folder.with_name("lines.json")
         found.write_text(json.dumps({path: sorted(numbers) for path, numbers in lines.items()}))
         self._call(str(_TRACER), str(found), "-q", *self._options)
-        tests, start = json.loads(found.read_text()), time.perf_counter()
-        report = found.with_suffix(".xml")
+        self.write(dict.fromkeys(files) | old)
+        return json.loads(found.read_text())
+
+    def only(self, tests: Sequence[str]) -> tuple[float, float]:
+        """The seconds of pytest on just these tests, and of the tests themselves."""
+        start = time.perf_counter()
+        report = self._folder.with_name("report.xml")
         # With no test to run, pytest still has to start.
         self._call("-m", "pytest", "-q", f"--junitxml={report}", *(tests or [_TRACER]))
         seconds = time.perf_counter() - start

@@ -15,6 +15,10 @@ def _of(peer: str, ours: str) -> Ratio:
     return lambda row: row[peer] / row[ours]
 
 
+def _having(rows: list[Row], key: str) -> list[Row]:
+    return [row for row in rows if key in row]
+
+
 def report(rows: list[Row]) -> None:
     def part(name: str, **wanted: object) -> list[Row]:
         return [row for row in rows if row["part"] == name and wanted.items() <= row.items()]
@@ -37,10 +41,7 @@ def report(rows: list[Row]) -> None:
         "Bodies rejected at affected": (rejected, _of("cold", "affected")),
         "Bodies rejected at full": (rejected, _of("cold", "full")),
         "Bodies accepted": (accepted, _of("cold", "affected")),
-        "Bodies accepted, over testmon": (
-            [row for row in accepted if "testmon" in row],
-            _of("testmon", "affected"),
-        ),
+        "Bodies accepted, over testmon": (_having(accepted, "testmon"), _of("testmon", "affected")),
         "A new method, keyword or constant": (added, _of("cold", "affected")),
         "Ordinary work": (part("chain", passed=True), _of("cold", "affected")),
         "First warming, in cold runs": (part("warm"), _of("first", "cold")),
@@ -53,6 +54,12 @@ def report(rows: list[Row]) -> None:
         "The same, with all set-up": (part("mutants"), _of("ours in all", "peer in all")),
         "vitest, over `vitest related`": (part("vitest"), _of("peer", "affected")),
     }
+    beside = {"Bodies rejected": rejected, "Bodies accepted": accepted, "Additions": added}
+    for title, some in (beside | {"Ordinary work": part("chain")}).items():
+        lines[f"{title}, over the other version"] = _having(some, "other"), _of("other", "affected")
+    warm = _having(part("warm"), "other")
+    lines["First warming, over the other version"] = warm, _of("other", "first")
+    lines["Memory, as a share of the other version's"] = warm, _of("memory", "other's memory")
     names = [name for name in dict.fromkeys(row["project"] for row in rows) if name]
     print("| Median (lower quartile, count) | " + " | ".join(["all", *names]) + " |")
     print("|---" * (len(names) + 2) + "|")

@@ -13,8 +13,9 @@ from random import Random
 
 from changes import Files, as_diff, body_edits, ordinary_work
 from definitions import ADDITIONS, ALTERATIONS, definition_edits
+from other_version import OtherVersion
 from projects import ENV, Peer, Project, run
-from timing import Row, timed, warmed, why
+from timing import Row, memory, timed, warmed, why
 
 from editgate import Gate
 
@@ -26,6 +27,11 @@ def edits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
     cold, random = Peer(project), Random(f"{options.seed} {project.name}")
     testmon = Peer(project, testmon=True) if options.bodies else None
     gate, row = warmed(project.repo)
+    other = None
+    if options.against:
+        twin = Project.set_up(project.source, project.repo.parents[1] / "against", options.needs)
+        other = OtherVersion(options.against, twin.repo)
+        row |= {"other": other.timed("warm"), "other's memory": memory(other.process.pid)}
     yield row | {"cold": cold.seconds}
     bodies = (("body", files) for files in body_edits(project, random))
     additions = definition_edits(project, random, ADDITIONS)
@@ -39,6 +45,8 @@ def edits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
             row = _compared(project, gate, cold, files) | {"kind": kind}
             # A hang takes as long as the limit on any side, so it says nothing about speed.
             row["timed"] = row["cold"] < cold.limit
+            if other and row["timed"]:
+                row["other"] = other.timed("check", row["edit"], depth="affected")
             if kind == "body" and row["timed"] and not row["passed"]:
                 verdict, row["full"] = timed(second, row["edit"], timeout=cold.limit)
                 row["differs"] |= verdict.status != row["status"]
@@ -49,7 +57,9 @@ def edits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
         for kind, files in others:
             yield _compared(project, gate, cold, files) | {"kind": kind, "timed": False}
         if options.chain:
-            yield from _chain(project, gate, cold, options)
+            yield from _chain(project, gate, other, cold, options)
+    if other:
+        other.close()
 
 
 def _compared(project: Project, gate: Gate, cold: Peer, files: Files) -> Row:
@@ -68,20 +78,33 @@ def _compared(project: Project, gate: Gate, cold: Peer, files: Files) -> Row:
     }
 
 
-def _chain(project: Project, gate: Gate, cold: Peer, options: argparse.Namespace) -> Iterator[Row]:
+def _chain(
+    project: Project,
+    gate: Gate,
+    other: OtherVersion | None,
+    cold: Peer,
+    options: argparse.Namespace,
+) -> Iterator[Row]:
     """Each edit lands, and the next follows after a short pause, as an agent's would."""
     landed = []
     for kind, files in ordinary_work(project, Random(f"{options.seed} {project.name}")):
         edit = as_diff(project.repo, files)
         verdict, seconds = timed(gate, edit, depth="affected", apply=True)
         if verdict.accepted:
-            landed.append((files, {"kind": kind, "affected": seconds, "why": why(verdict)}))
+            landed.append(
+                (files, {"kind": kind, "edit": edit, "affected": seconds, "why": why(verdict)})
+            )
         else:
             print(f"left out of the chain: {verdict.feedback[:300]}", file=sys.stderr)
         if len(landed) == options.chain:
             break
         time.sleep(options.pause)
     gate.close()  # so that its recording does not slow the cold runs
+    for _, row in landed if other else ():
+        row["other"] = other.timed("check", row["edit"], depth="affected", apply=True)
+        time.sleep(options.pause)
+    if other:
+        other.timed("close")
     times = []
     for number, (files, _) in enumerate(landed, 1):
         if number % 10 and number < len(landed):

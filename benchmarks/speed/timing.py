@@ -31,12 +31,12 @@ def warmed(repo: Path, **options: Any) -> tuple[Gate, Row]:
     """A gate that was warmed from nothing, closed, and warmed again from the map on disk."""
     shutil.rmtree(repo / ".git/editgate", ignore_errors=True)
     with Gate(repo, **options) as first:
-        row = {"part": "warm", "first": warming(first), "memory": _memory()}
+        row = {"part": "warm", "first": warming(first), "memory": memory()}
     gate = Gate(repo, **options)
     return gate, row | {"again": warming(gate)}
 
 
-def _memory() -> int:
-    me = psutil.Process()
+def memory(pid: int | None = None) -> int:
+    me = psutil.Process(pid)
     alive = (p for p in (me, *me.children(recursive=True)) if p.status() != "zombie")
     return sum(process.memory_full_info().pss for process in alive)

@@ -1,7 +1,5 @@
 """A verdict accounts for every changed file, and accepts no source that was not checked."""
 
-import sys
-
 import pytest
 from support.gate import codes
 from support.repos import PROJECT, new_repo, replace, write
@@ -111,7 +109,7 @@ def test_code_whose_only_tests_cannot_run_is_an_error(make_repo, need, cure):
 )
 def test_the_runners_own_exit_code_counts(make_repo, ending):
     settings = PROJECT["pyproject.toml"] + "max_warnings = 0\n"
-    with Gate(make_repo(PROJECT | {"pyproject.toml": settings}), python=sys.executable) as gate:
+    with Gate(make_repo(PROJECT | {"pyproject.toml": settings})) as gate:
         verdict = gate.check(replace("stats.py", "def mean", f"{ending}\n\ndef mean"))
     assert verdict.status == "rejected" and "every test passes, but" in verdict.feedback
 

@@ -1,10 +1,9 @@
 """Which changed lines the tests ran: cold, warm, in child processes, and in each format."""
 
 import json
-import sys
 
 import pytest
-from support.repos import cli, commit, new_repo, write
+from support.repos import cli, commit, new_repo, python_with_plugins, write
 
 from editgate import Gate, Task
 from editgate.change import Change, File
@@ -161,7 +160,7 @@ def test_unittest_is_measured_and_a_command_says_that_it_is_not(make_repo):
 def test_workers_of_xdist_are_measured(make_repo):
     repo = make_repo(FILES | {"pytest.ini": FILES["pytest.ini"] + "addopts = -n 1\n"})
     write(repo, {"fees.py": FEES.replace("amount * RATE", "RATE * amount")})
-    with Gate(repo, python=sys.executable) as gate:
+    with Gate(repo, python=python_with_plugins()) as gate:
         assert gate.check().lines == {"changed": 1, "ran": 1}
 
 

@@ -1,5 +1,5 @@
 import asyncio
-import sys
+import os
 
 import pytest
 from support.repos import PROJECT, cli_argv, replace
@@ -13,7 +13,9 @@ pytestmark = pytest.mark.slow
 def test_the_sdks_client_checks_an_edit_over_stdio(repo, warm):
     from mcp import Client, StdioServerParameters
 
-    program, *args = cli_argv("mcp", "--repo", repo, "--python", sys.executable)
+    program, *args = cli_argv(
+        "mcp", "--repo", repo, "--python", f"{os.environ['VIRTUAL_ENV']}/bin/python"
+    )
 
     async def talk():
         server = StdioServerParameters(command=program, args=args, env={"EDITGATE_WARM": warm})

@@ -1,9 +1,8 @@
 """The acceptance cases in data/verdicts.jsonl, and how they are graded."""
 
 import json
-import sys
 
-from support.repos import DATA, git, replace, write
+from support.repos import DATA, git, python_with_plugins, replace, write
 
 GOOD = replace("stats.py", "sum(xs)", "sum(xs, 0)")
 BAD = replace("stats.py", "sum(xs)", "max(xs)")
@@ -12,7 +11,7 @@ VERDICT_CASES = [json.loads(line) for line in (DATA / "verdicts.jsonl").read_byt
 
 def python_for(case):
     """The tests' own small environment has no pytest-cov."""
-    return sys.executable if "coverage" in case["id"] else None
+    return python_with_plugins() if "coverage" in case["id"] else None
 
 
 def play(gate, case, depth):

@@ -1,5 +1,6 @@
 """Real repositories and the real command line, for all tests."""
 
+import functools
 import json
 import os
 import shutil
@@ -53,15 +54,22 @@ def new_repo(path, files):
     return path
 
 
-def new_environment(path):
-    """A virtual environment that has pytest and nothing else."""
+def new_environment(path, *more):
+    """A virtual environment that has pytest, these packages and nothing else."""
     venv.create(path, symlinks=True)
     ours, theirs = Path(pytest.__file__).parents[1], next(path.glob("lib/*/site-packages"))
-    for package in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        for folder in (ours / package, *ours.glob(f"{package}-*.dist-info")):
+    for package in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", *more):
+        for folder in (ours / package, *ours.glob(f"{package.replace('xdist', 'pytest_xdist')}-*")):
             shutil.copytree(folder, theirs / folder.name)
     shutil.copy2(ours / "py.py", theirs)
     return path
+
+
+@functools.cache
+def python_with_plugins():
+    """With pytest-cov and xdist. This interpreter has a dozen plugins, which load slowly."""
+    path = Path(os.environ["VIRTUAL_ENV"]).with_name("plugins")
+    return new_environment(path, "pytest_cov", "coverage", "xdist", "execnet") / "bin/python"
 
 
 def replace(path, old, new):

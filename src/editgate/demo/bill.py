@@ -16,7 +16,9 @@ INSTRUCTION = "Splitting a bill loses cents. Make the shares add up to the total
 MUST_PASS = "tests/test_bill.py::test_no_cent_is_lost"
 
 FILES = {
-    "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n',
+    # It is tested with editgate's own interpreter, whose plugins would only slow it down.
+    "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n'
+    'addopts = "--disable-plugin-autoload"\n',
     "bill.py": '''\
 def split(cents, people):
     """Each person's share of a bill, in cents."""

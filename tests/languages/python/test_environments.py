@@ -7,7 +7,15 @@ from pathlib import Path
 
 import pytest
 from support.gate import BAD, GOOD, codes, ran
-from support.repos import PROJECT, commit, need, new_environment, replace, write
+from support.repos import (
+    PROJECT,
+    commit,
+    need,
+    new_environment,
+    python_with_plugins,
+    replace,
+    write,
+)
 
 import editgate
 from editgate import Gate, Policy
@@ -16,6 +24,7 @@ from editgate.sandbox.bubblewrap import why_unusable
 
 pytestmark = pytest.mark.slow
 
+NO_PLUGINS = "[pytest]\naddopts = --disable-plugin-autoload\n"
 SOURCE = "def double(n):\n    return n * 2\n"
 TESTS = """\
 import subprocess
@@ -189,7 +198,7 @@ def test_files_compile_under_the_projects_python(repo, oldest_python):
 
 def test_a_suite_that_is_spread_over_workers(make_repo):
     repo = make_repo(PROJECT | {"pytest.ini": "[pytest]\npythonpath = .\naddopts = -n 1\n"})
-    with Gate(repo, python=sys.executable) as gate:
+    with Gate(repo, python=python_with_plugins()) as gate:
         verdict = gate.check(replace("stats.py", "sum", "max"), must_pass=["tests"])
     assert codes(verdict) == ["must-pass"]
     assert (verdict.findings[0].line, ran(verdict).tests) == (5, 1)
@@ -198,7 +207,7 @@ def test_a_suite_that_is_spread_over_workers(make_repo):
 def test_mypy_counts_new_errors_and_unusual_suppressions(make_repo):
     old = "def half(n: int) -> int:\n    return n / 2\n\n\n"
     old += "half.cache = 1  # type: ignore[attr-defined]\n"
-    repo = make_repo({"mypy.ini": "[mypy]\n", "sums.py": old})
+    repo = make_repo({"mypy.ini": "[mypy]\n", "sums.py": old, "pytest.ini": NO_PLUGINS})
     with Gate(repo, python=sys.executable) as gate:
 
         def judged(line, depth="full"):
@@ -257,7 +266,7 @@ def test_a_projects_coverage_and_workers_change_no_verdict(make_repo, workers, w
     untested = PROJECT["stats.py"] + "\n\ndef total(xs):\n    return 0\n"
     settings = PROJECT["pyproject.toml"] + options
     repo = make_repo(PROJECT | {"pyproject.toml": settings, "stats.py": untested})
-    with Gate(repo, python=sys.executable) as gate:
+    with Gate(repo, python=python_with_plugins()) as gate:
         if warm:
             gate.warm()
         assert gate.check(GOOD, depth="affected").status == "accepted"

@@ -1,11 +1,8 @@
 """Habits of real projects that hide from a map of tests. A cold run rejects each of these edits."""
 
-import subprocess
-import sys
-
 import pytest
 from support.gate import codes, ran
-from support.repos import commit, git, new_repo, write
+from support.repos import commit, git, new_environment, new_repo, write
 
 from editgate import Gate
 from editgate.languages.python.warm import forks
@@ -275,12 +272,9 @@ def test_their_harmless_neighbours_are_still_narrowed(check, edits):
 @pytest.fixture
 def library(tmp_path):
     """A folder that the interpreter imports from, as an editable install would have it."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     (folder := tmp_path / "library").mkdir()
-    packages = pytest.__file__.rpartition("/pytest/")[0]
-    next(tmp_path.glob("env/lib/*/site-packages")).joinpath("more.pth").write_text(
-        f"{folder}\n{packages}\n"
-    )
+    packages = next(new_environment(tmp_path / "env").glob("lib/*/site-packages"))
+    (packages / "more.pth").write_text(f"{folder}\n")
     return folder
 
 
