@@ -57,7 +57,7 @@ class OutlinedFunction:
             if isinstance(parameter, ast.arg):
                 notes.append(parameter.annotation)
                 parameter.annotation = None
-        yields = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in own_nodes(node.body))
+        yields = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _own_nodes(node))
         call = (
             type(node).__name__,
             node.name,
@@ -192,9 +192,8 @@ def outline(source: bytes) -> Outline | None:
         return None  # perhaps newer than editgate's own Python
 
 
-def own_nodes(block: list[ast.stmt]) -> Iterator[ast.AST]:
-    """All that runs when a block does, which leaves out what is inside its functions."""
-    stack: list[ast.AST] = list(block)
+def _own_nodes(function: Def) -> Iterator[ast.AST]:
+    stack: list[ast.AST] = list(function.body)
     while stack:
         yield (node := stack.pop())
         if not isinstance(node, Def | ast.Lambda):

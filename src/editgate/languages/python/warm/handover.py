@@ -14,7 +14,6 @@ from editgate.languages.python.outline import (
     OutlinedFunction,
     Statement,
     outline,
-    own_nodes,
     registrars,
 )
 
@@ -106,7 +105,7 @@ class Handover:
     def statement_does(self, file: Outline, statement: Statement) -> bool:
         if statement.kind != "act" or not statement.node:
             return any(self._is_a_library(file, name) for name in statement.registrars)
-        nodes = list(own_nodes([statement.node]))
+        nodes = list(ast.walk(statement.node))
         targets = set(_acted_on(nodes))
         targets.update(*(registrars(one) for one in nodes if isinstance(one, Def | ast.ClassDef)))
         if "setattr" in targets or "delattr" in targets:
