@@ -112,6 +112,10 @@ class Suite(Check, ABC):
         Raises `CheckError` if the tool is missing. A run that breaks off sets `problem`.
         """
 
+    def reaching(self, context: CheckContext, tree: Tree) -> list[str] | None:
+        """The only tests that can do otherwise on `tree` than on the base, if that is known."""
+        return None
+
     def narrowed(self, tree: Tree, only: Sequence[str]) -> "Suite":
         """This suite for a quicker run of `only`, which need not load the other test files."""
         return self

@@ -34,7 +34,7 @@ def replay(changed: ChangedTests, run: SuiteRun) -> OldTestFailures:
     tree = changed.context.head.with_files(_old_setup(changed))
     if not tree.differences(changed.context.base):
         results, only = run.before, None
-    elif (only := _narrowed(changed, run, culprits, greener)) == []:
+    elif (only := _narrowed(changed, run, tree, culprits, greener)) == []:
         return OldTestFailures()
     else:
         results = _run(changed, run, tree, only, "replay")
@@ -80,14 +80,15 @@ def _old_setup(changed: ChangedTests) -> dict[str, File | None]:
 
 
 def _narrowed(
-    changed: ChangedTests, run: SuiteRun, culprits: list[FileChange], greener: list[str]
+    changed: ChangedTests, run: SuiteRun, tree: Tree, culprits: list[FileChange], greener: list[str]
 ) -> list[str] | None:
-    """The test files to replay, where no other file can be affected; else None for all."""
-    language = language_for(run.spec)
-    if not language or any(file not in changed.files.tests for file in culprits):
-        return None
-    if not language.syntax.self_contained(changed.context.base, culprits):
-        return None
+    """The files or tests to replay, where no others can be affected; else None for all."""
+    context, language = changed.context, language_for(run.spec)
+    only_tests = all(file in changed.files.tests for file in culprits)
+    if not (language and only_tests and language.syntax.self_contained(context.base, culprits)):
+        # At `full` nothing is left out, and a test that has turned green may owe it to any other.
+        choosing = context.depth == "affected" and not greener
+        return build_suite(run.spec).reaching(context, tree) if choosing else None
     known = changed.collected | set(run.before.broken)
     edited = {file.path for file in culprits if file.before and file.path in known}
     return sorted(edited | set(map(file_of, greener)))

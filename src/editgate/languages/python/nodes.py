@@ -16,9 +16,8 @@ _MOST_BLOCKS = 8
 _MOST_INLINED = 200  # names; a chain of doublings must not blow up
 
 
-@lru_cache(maxsize=64)
 def read(source: bytes | str) -> ast.Module | None:
-    """The module, if this can be read. It is shared: do not alter it."""
+    """The module, if this can be read."""
     try:
         return parsing.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):

@@ -137,7 +137,7 @@ class Statement:
 class Outline:
     def __init__(self, source: bytes) -> None:
         self.lines = decode_source(source).split("\n")
-        self._module = parse("\n".join(self.lines))
+        self._module = parse(source)
         self.functions = list(_functions(self._module.body, (), Counter()))
         self._starts = [function.start for function in self.functions]
 

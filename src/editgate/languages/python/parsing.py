@@ -1,7 +1,9 @@
 """Parsing a project's Python in editgate's own process."""
 
 import ast
+import gc
 import warnings
+from functools import lru_cache
 from threading import Lock
 
 from editgate.languages.python.inside import compile_files
@@ -15,10 +17,18 @@ def quieten() -> None:
     warnings.filterwarnings("ignore", module=NAME)
 
 
+@lru_cache(maxsize=64)
 def parse(source: bytes | str) -> ast.Module:
+    """The tree is shared: do not alter it."""
     quieten()
     with _PARSING:
-        return ast.parse(source, NAME)
+        collecting = gc.isenabled()
+        gc.disable()  # or it would look for garbage among the new nodes, again and again
+        try:
+            return ast.parse(source, NAME)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 def syntax_error(source: bytes) -> tuple[str, int | None] | None:

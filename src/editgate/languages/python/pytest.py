@@ -36,6 +36,11 @@ class Pytest(Suite):
                 return cast("MappedRunner | Pool", warm).run(context, tree, only)
         return run_cold(context, self.spec, tree, only=only).results
 
+    def reaching(self, context: CheckContext, tree: Tree) -> list[str] | None:
+        with suppress(Unavailable):
+            return warm.reaching(context, tree) if (warm := self._mapped(context)) else None
+        return None
+
     def narrowed(self, tree: Tree, only: Sequence[str]) -> Suite:
         inside = f"{self.spec.cwd}/" if self.spec.cwd else ""
         files = sorted({file for file in map(file_of, only) if file.startswith(inside)})

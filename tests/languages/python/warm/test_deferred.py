@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.gate import ran
+from support.gate import codes, ran
 from support.repos import new_repo, replace
 
 from editgate import Gate
@@ -174,7 +174,7 @@ HARMLESS = {
     "a statement that acts on the project": (
         "shop.py",
         "FLAGS = {}\n",
-        "FLAGS = {}\nFLAGS[1] = 0\n",
+        "FLAGS = {}\nSIZES.append(0)\n",
     ),
     "a function under a condition": ("shop.py", "dumps(1)", "dumps(0 + 1)"),
     "a renamed test": ("test_shop.py", "test_spare", "test_width"),
@@ -191,6 +191,13 @@ def test_a_removed_test_is_missed_although_few_tests_run(gate):
     verdict = checked(gate, ("test_shop.py", SPARE, ""))
     assert "cannot reach" in ran(verdict).summary
     assert verdict.blocks and "test_spare" in verdict.feedback
+
+
+def test_old_tests_are_replayed_as_far_as_the_change_reaches(gate):
+    helper = ("shared.py", "pass", "assert self")
+    expecting = ("test_shop.py", 'platform(), "1"', 'platform(), "2"')
+    verdict = checked(gate, helper, expecting, ("shop.py", "dumps(1)", "dumps(2)"))
+    assert codes(verdict) == ["expectations-changed"] and "test_platform" in verdict.feedback
 
 
 def test_a_failure_in_a_changed_file_says_what_differs_even_if_it_was_not_foreseen(gate):

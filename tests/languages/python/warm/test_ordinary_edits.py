@@ -48,6 +48,7 @@ def widths():
 
 
 WIDTHS = widths()
+MAKERS = [widths]
 SCALED = {"big": lambda: BIG + 1}
 
 
@@ -102,6 +103,7 @@ CLAIMS = {
     "handlers": "list(shapes.HANDLERS) == ['dot']",
     "dumped": "shapes.dumped() == '1'",
     "doc": "shapes.Shape.name.__doc__ == 'Its name.'",
+    "kept": "not shapes.MAKERS[0].__doc__",
     "hints": "typing.get_type_hints(shapes.Square.grow) == {'by': int}",
     "listed": "'secret' not in dir(shapes.Square)",
     "truth": "bool(shapes.Shape())",
@@ -149,6 +151,7 @@ HARMLESS = {
     "a keyword": [("by: int = 1)", "by: int = 1, *, keep=False)")],
     "a new constant": [("SIDES = 4\n", "SIDES = 4\nEDGES = 12\n")],
     "a constant's value": [("limits.py", "ROW = [1]\n", "ROW = [1.0]\n")],
+    "a function's docstring": [("def unused():", 'def unused():\n    """Nothing."""')],
     "a docstring": [('"""Shapes."""', '"""All shapes."""')],
     "an annotation": [("def sides():", "def sides() -> int:")],
     "a decorator": [("    def fresh(self)", "    @staticmethod\n    def fresh()")],
@@ -177,6 +180,7 @@ BREAKING = {
     "handlers": [("def sides", '@handles("side")\ndef sides')],
     "dumped": [("import json", "import pickle as json")],
     "doc": [("Its name.", "The name.")],
+    "kept": [("def widths():", 'def widths():\n    """Two."""')],
     "hints": [("by: int", "by: float")],
     "listed": [("    corners = 0\n", "    corners = 0\n    secret = 1\n")],
     "truth": [

@@ -20,6 +20,7 @@ class Difference:
     swap: dict[str, Any] | None = None  # how to put the new bodies in, if there is nothing else
     new_names: set[str] = field(default_factory=set)  # in the changed functions
     reshaped: list[OutlinedFunction] = field(default_factory=list)  # called in another way
+    redocumented: list[OutlinedFunction] = field(default_factory=list)
     # What a program that inspects the code would see: `docs`, `examples`, `signatures`.
     inspected: set[str] = field(default_factory=set)
     gone: list[Statement] = field(default_factory=list)  # of what runs at import
@@ -46,11 +47,13 @@ def compare(before: bytes, after: bytes) -> Difference:
         reshaped=[f for f, g in edited if f.heading.call != g.heading.call],
     )
     for f, g in edited:
-        _compare_docs(found, f.heading.doc, g.heading.doc)
+        if f.heading.doc != g.heading.doc:
+            found.redocumented.append(f)
+            found.inspected |= {"examples"} if ">>>" in f"{f.heading.doc}{g.heading.doc}" else set()
         if (f.heading.call, f.heading.annotations) != (g.heading.call, g.heading.annotations):
             found.inspected.add("signatures")
     _compare_statements(found, old, new)
-    found.reimport = bool(found.inspected) or old.statements != new.statements
+    found.reimport = bool(found.inspected or found.redocumented) or old.statements != new.statements
     if not found.reimport and all(len(function.scope) < 2 for function, _ in edited):
         bodies = [_body(f, g.start, new.text(g)) for f, g in edited]
         shifts = [shift for f, g in pairs for shift in _shifts(f, g.start, g.end)]
@@ -64,17 +67,12 @@ def _work(function: OutlinedFunction) -> object:
     return function.heading.call, [*map(ast.dump, body)]
 
 
-def _compare_docs(found: Difference, old: str | None, new: str | None) -> None:
-    if old != new:
-        found.inspected |= {"docs", "examples"} if ">>>" in f"{old}{new}" else {"docs"}
-
-
 def _compare_statements(found: Difference, old: Outline, new: Outline) -> None:
     was, now = Counter(old.statements), Counter(new.statements)
     found.gone, found.came = [*(was - now)], [*(now - was)]
     for statement in (*found.gone, *found.came):
         if statement.kind == "doc":
-            _compare_docs(found, None, statement.text)
+            found.inspected |= {"docs", "examples"} if ">>>" in statement.text else {"docs"}
     # Definitions may move: the digests show what comes of that. What acts must keep its place.
     if _in_turn(old.statements, now) != _in_turn(new.statements, was):
         found.unsure = "runs its statements in another order"

@@ -105,6 +105,16 @@ class MappedRunner:
                 raise Unavailable("some tests cannot be forked")
             return forks.run(tree, [{"only": list(only)}])[0].results
 
+    def reaching(self, context: CheckContext, tree: Tree) -> list[str] | None:
+        with self.forks(context, tree) as forks:
+            testmap = forks.testmap
+            found = reach(testmap, tree)
+            if found.reimport and not found.unsure:
+                forks.compare(found, tree, lambda: found.tests(testmap))
+        if found.unsure or testmap.tree.id != context.base.id:
+            return None
+        return sorted(found.tests(testmap) | testmap.company(found.new_names))
+
     def baseline(self, context: CheckContext) -> Results | None:
         """The base's results as a narrowed run left them, where that is good enough."""
         guess = self.updater.guessed(context.base) if context.depth == "affected" else None

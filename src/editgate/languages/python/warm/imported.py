@@ -66,7 +66,7 @@ class _Comparison:
         found, testmap, known = self.found, self.testmap, self.testmap.set_ups
         now = self._set_ups(collect)
         found.unmapped = now.keys() - known.keys()
-        found.set_up_anew = {test for test in now.keys() & known if now[test] != known[test]}
+        found.set_apart |= {test for test in now.keys() & known if now[test] != known[test]}
         old, new = (Results(dict.fromkeys(side, TestResult("passed"))) for side in (known, now))
         aligned = align(old, new, found.paths).tests
         found.new_tests, found.gone = aligned.keys() - known.keys(), known.keys() - aligned.keys()
@@ -129,6 +129,8 @@ class _Comparison:
         """What only the text shows."""
         found, readers = self.found, self._readers
         found.marks.update(f"reads:{kind}" for kind in difference.inspected)
+        for function in difference.redocumented:
+            found.set_apart |= self._may_read_the_docstring(path, function)
         for function in difference.reshaped:
             # A call that did not bind before never got into the function.
             tests = [source for source in self.testmap.sources if "test" in source]
@@ -150,6 +152,18 @@ class _Comparison:
         for one in difference.came:
             if (one.scope, one.name) in old and one.name not in _INSPECTED:
                 self._require_seen(path, one)
+
+    def _may_read_the_docstring(self, path: str, function: OutlinedFunction) -> set[str]:
+        """Of the tests that read docstrings, those that can get hold of this function."""
+        testmap, word = self.testmap, function.node.name
+        reading = testmap.reached({"reads:docs"})
+        if word != function.called_as or not function.transparent or self._readers.is_kept(word):
+            return reading
+        modules = [module for module in testmap.modules if f"{module}:{word}" in self._before]
+        marks = {f"member:{word}", "reads:members", f"fn:{path}:{function.name}"}
+        marks.update(m for name in modules for m in (f"names:{name}", f"name:{name}:{word}"))
+        marks.update(m for m in testmap.listings if function.scope)
+        return reading & testmap.reached(marks | self._readers.marks(word))
 
     def _named(self, word: str) -> Iterator[tuple[Outline, OutlinedFunction]]:
         """The functions that a call of this word may run, in either tree."""

@@ -29,7 +29,8 @@ class Reach:
     differences: dict[str, Difference] = field(default_factory=dict)  # by Python file
     new_tests: set[str] = field(default_factory=set)
     unmapped: set[str] = field(default_factory=set)  # those, and tests whose id holds the time
-    set_up_anew: set[str] = field(default_factory=set)  # tests with other parameters or fixtures
+    # Tests that no one mark stands for, such as those with other parameters or fixtures.
+    set_apart: set[str] = field(default_factory=set)
     gone: set[str] = field(default_factory=set)  # tests
     new_names: set[str] = field(default_factory=set)  # that changed functions did not use before
     unsure: str = ""
@@ -44,7 +45,7 @@ class Reach:
 
     def tests(self, testmap: TestMap) -> set[str]:
         bereft = (t for t, f in testmap.tests.items() if self.gone and self.gone & {*f.needs})
-        return testmap.reached(self.marks, {*self.set_up_anew, *bereft}) - self.gone | self.unmapped
+        return testmap.reached(self.marks, {*self.set_apart, *bereft}) - self.gone | self.unmapped
 
     def heed_the_order(self, testmap: TestMap) -> None:
         if late := self.marks & testmap.in_suite:

@@ -1,5 +1,6 @@
 """Which of the project's code spells a name, and so may read it."""
 
+import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -32,11 +33,32 @@ class Readers:
                 found.add(f"top:{path}")
         return found
 
+    def is_kept(self, word: str) -> bool:
+        """Whether the import does more with a function of this name than define it or call it."""
+        for path, file, line in self._spelling(word, None):
+            function, parts = file.at(line), [one.node for one in file.statements_at(line)]
+            if function and line >= function.node.body[0].lineno:
+                early = f"fn:{path}:{function.name}" in self.testmap.at_import
+                parts = [function.node] if early else []
+            if any(_keeps(part, word, line) for part in parts if part):
+                return True
+        return False
+
     def named(self, word: str) -> Iterator[tuple[Outline, OutlinedFunction]]:
         """The functions that a call of this word may run."""
         for source in self.testmap.sources.values():
             if word.encode() in source and (file := outline(source)):
                 yield from ((file, one) for one in file.functions if one.called_as == word)
+
+
+def _keeps(code: ast.AST, word: str, line: int) -> bool:
+    nodes = list(ast.walk(code))
+    called = {node.func for node in nodes if isinstance(node, ast.Call)}
+    for node in (n for n in nodes if n not in called and getattr(n, "end_lineno", 0) == line):
+        renamed = isinstance(node, ast.alias) and node.name == word != (node.asname or word)
+        if renamed or word in (getattr(node, field, None) for field in ("id", "attr", "value")):
+            return True
+    return False
 
 
 def _holds_code(statement: Statement) -> bool:

@@ -122,6 +122,11 @@ class TestMap:
         """The tests of each unit."""
         return by_unit(self.set_ups)
 
+    @cached_property
+    def listings(self) -> list[str]:
+        """The marks for listing the members of any class."""
+        return [mark for mark in self._index if mark.startswith("members:")]
+
     def marked(self, marks: Iterable[str]) -> set[str]:
         return {test for mark in marks for test in self._index.get(mark, ())}
 

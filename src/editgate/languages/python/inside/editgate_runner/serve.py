@@ -210,6 +210,8 @@ class ForkServer:
             self._reporter.write_to(job["report"])
             if not alone:
                 use_own_temporary_folder()
+                if job.get("state"):
+                    self._watchlist.accept_name("tempfile", "tempdir")
             self._session.probes.watch(job.get("probes", ""))
             for path, swap in job.get("swaps", {}).items():
                 self._functions.swap(path, **swap)

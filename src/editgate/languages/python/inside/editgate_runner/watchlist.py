@@ -80,6 +80,11 @@ class Watchlist:
             if id(live) in wanted:
                 self._copies[index] = self._latest[index] = live.copy()
 
+    def accept_name(self, module: str, name: str) -> None:
+        for title, names, copy, _ in self._spaces:
+            if title == module:
+                copy[name] = names[name]
+
     def look(self) -> bool:
         """Note how each container stands now, so that `changes` can tell what was undone later.
 
