@@ -58,7 +58,7 @@ class Pytest(Suite):
             return results
         if (known := resources.recall(self.spec, base) or warm.baseline(context)) is None:
             known = self.run(context, base)
-            warm.updater.audit(base, known, lambda: self.run(context, base))
+            warm.updater.audit.check(base, known, lambda: self.run(context, base))
             resources.keep(self.spec, base, known)
         warm.follow(base)
         return known
@@ -92,7 +92,9 @@ class Pytest(Suite):
             yield TestRun(run.results, "first", "stopped at a failure", in_order=True)
             run = run_cold(context, spec, head, probes)
         if warm:
-            warm.updater.audit(head, run.results, lambda: run_cold(context, spec, head).results)
+            warm.updater.audit.check(
+                head, run.results, lambda: run_cold(context, spec, head).results
+            )
         if not run.results.problem:
             measured(run.events.probed)
         resources.keep(spec, head, run.results)
@@ -117,7 +119,8 @@ class Pytest(Suite):
 
     def _runner(self, context: CheckContext, stack: ExitStack) -> "Runner | None":
         """One that has collected the changed code: the warm one, or one that is started for it."""
-        from editgate.languages.python.warm.runner import Limits, Runner
+        from editgate.languages.python.warm.collector import Limits
+        from editgate.languages.python.warm.runner import Runner
 
         head, limits, runner = context.head, Limits(context.limit, context.cancel), None
         with suppress(Unavailable):

@@ -278,6 +278,21 @@ def library(tmp_path):
     return folder
 
 
+def test_what_a_new_library_does_at_import_is_not_taken_for_the_projects(
+    make_repo, library, monkeypatch
+):
+    monkeypatch.setattr(forks, "CHEAP_SUITE", 0)
+    (library / "odd.py").write_text("import os\n\nos.system('true')\n")
+    test = "import one\n\n\ndef test_one():\n    assert one.one()\n"
+    repo = make_repo({"one.py": APP["src/dotted.py"], "test_one.py": test})
+    with Gate(repo, python=library.with_name("env") / "bin/python") as gate:
+        gate.warm()
+        commit(repo, {"test_one.py": "import odd\n" + test + "    assert odd\n"})
+        gate.warm()
+        write(repo, {"one.py": APP["src/dotted.py"].replace("1", "2")})
+        assert "cannot reach" in ran(gate.check(depth="affected")).summary
+
+
 def test_a_preloaded_library_neither_outlives_its_import_nor_goes_stale(make_repo, library):
     (library / "odd.py").write_text(APP["app/loud.py"] + "OLD = 1\n")
     kinds = "import mimetypes\n\n\ndef kind():\n    return mimetypes.guess_type('a.zzq')[0]\n"

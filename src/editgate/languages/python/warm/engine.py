@@ -12,12 +12,13 @@ from editgate.checks.results import Results
 from editgate.languages.python.cold import run_cold
 from editgate.languages.python.coverage import Probes
 from editgate.languages.python.interpreter import interpreter
+from editgate.languages.python.warm.collector import Limits
 from editgate.languages.python.warm.forks import Forks
 from editgate.languages.python.warm.map_updater import MapUpdater
 from editgate.languages.python.warm.narrowing import NarrowedRun
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.reach import Reach, holding, reach
-from editgate.languages.python.warm.runner import Limits, Runner
+from editgate.languages.python.warm.runner import Runner
 from editgate.languages.python.warm.testmap import TestMap
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
@@ -67,7 +68,7 @@ class MappedRunner:
             if spare.why_not(testmap.tree):
                 limits = Limits(context.limit, context.cancel)
                 spare.start(testmap.tree, interpreter(context).executable, limits)
-                spare.preload(testmap.imported, limits)
+                spare.preload(testmap.preloadable, limits)
                 spare.collect(testmap.tree, limits)
             yield spare
         finally:
@@ -117,8 +118,7 @@ class MappedRunner:
 
     def baseline(self, context: CheckContext) -> Results | None:
         """The base's results as a narrowed run left them, where that is good enough."""
-        guess = self.updater.guessed(context.base) if context.depth == "affected" else None
-        return guess[0] if guess else None
+        return self.updater.audit.guessed(context.base) if context.depth == "affected" else None
 
     def test_runs(
         self,
@@ -137,7 +137,7 @@ class MappedRunner:
         with self.forks(context, head, probes) as forks:
             testmap = forks.testmap
             # What an earlier check of this tree has shown to pass is no likely failure.
-            look_first = known is None and not self.updater.guessed(head)
+            look_first = known is None and not self.updater.audit.guessed(head)
             if forks.cheap and context.depth == "affected" and not testmap.fragile:
                 results = forks.run(head, [{"only": None}])[0].results
             elif not forks.cheap:
@@ -163,7 +163,9 @@ class MappedRunner:
                 return
             # Perhaps with swapped code, so `full` must not take it over.
             carried = TestRun(results, gone=gone).over(before)
-            self.updater.guess(head, results if forks.cheap else carried, context.change.paths)
+            self.updater.audit.guess(
+                head, results if forks.cheap else carried, context.change.paths
+            )
         if results and forks.cheap:
             yield TestRun(results, why=why, independent=alone)
         elif results and not why:
@@ -192,7 +194,9 @@ class MappedRunner:
             if not run.events.stopped:
                 break
             yield TestRun(run.results, "first", "stopped at a failure", True, alone)
-        self.updater.audit(head, run.results, lambda: run_cold(context, self.spec, head).results)
+        self.updater.audit.check(
+            head, run.results, lambda: run_cold(context, self.spec, head).results
+        )
         self.resources.keep(self.spec, head, run.results)
         if not run.results.problem:
             measured(forks.probed)
@@ -204,7 +208,7 @@ class MappedRunner:
         found.marks |= holding(
             forks.testmap, forks.context, forks.probes.lines if forks.probes else {}
         )
-        for path in set(found.paths) & self.updater.misses.keys():
-            missed = self.updater.misses[path][0]
+        for path in set(found.paths) & self.updater.audit.misses.keys():
+            missed = self.updater.audit.misses[path][0]
             found.doubt(f"a narrowed run for {path} once missed a failure of {missed}")
         return found

@@ -1,6 +1,5 @@
 """Running tests of a tree in the warm runner, by the quickest way that is sound."""
 
-import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -13,10 +12,11 @@ from editgate.languages.python.coverage import Probes
 from editgate.languages.python.events import PytestRun
 from editgate.languages.python.inside.editgate_runner.names import function_name
 from editgate.languages.python.warm import order
+from editgate.languages.python.warm.collector import Collector, Limits
 from editgate.languages.python.warm.imported import compare_import
 from editgate.languages.python.warm.pipe import Unavailable
 from editgate.languages.python.warm.reach import Reach, reach, swaps
-from editgate.languages.python.warm.runner import Collector, Limits, Runner
+from editgate.languages.python.warm.runner import Runner
 from editgate.languages.python.warm.testmap import TestMap
 from editgate.workspace import Tree
 
@@ -24,11 +24,6 @@ ForkJob = dict[str, Any]
 
 CHEAP_SUITE = 0.03  # seconds: below this, running everything costs no more than choosing
 WORTH_SPREADING = 1.0
-_MOST_CORES = 8
-
-
-def cores() -> int:
-    return min(os.cpu_count() or 1, _MOST_CORES)
 
 
 @dataclass
@@ -123,11 +118,9 @@ class Forks:
             raise Unavailable("some tests cannot be forked")
         reached = self._worth_spreading(tree)
         collector = self.collect(tree)
-        tests = collector.facts["tests"]
-        if (
-            len(groups := [] if reached is None else order.shards(testmap, tests, reached, cores()))
-            > 1
-        ):
+        tests, cores = collector.facts["tests"], order.cores()
+        groups = [] if reached is None else order.shards(testmap, tests, reached, cores)
+        if len(groups) > 1:
             jobs = [{"only": group, "state": True, "stop_on": stop_on} for group in groups]
             runs = self._run(collector, tree, jobs)
             if self._as_if_in_order(runs):
@@ -140,7 +133,7 @@ class Forks:
     def _worth_spreading(self, tree: Tree) -> set[str] | None:
         """The tests within reach, if the suite may be spread over the cores."""
         testmap = self.testmap
-        if not testmap.stateless or testmap.seconds <= WORTH_SPREADING or cores() == 1:
+        if not testmap.stateless or testmap.seconds <= WORTH_SPREADING or order.cores() == 1:
             return None
         found = reach(testmap, tree)
         if found.reimport and not found.unsure:

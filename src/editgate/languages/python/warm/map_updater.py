@@ -1,8 +1,6 @@
-"""Keeping the map up with the repository, in the background, and noticing when it has misled."""
+"""Keeping the map up with the repository, in the background."""
 
 import hashlib
-import json
-from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -11,22 +9,22 @@ from threading import Condition, Event, RLock, Thread
 
 from editgate.change import Change
 from editgate.checks.context import CheckContext
-from editgate.checks.ids import align
 from editgate.checks.results import Results
 from editgate.errors import Cancelled, EditgateError, UsageError
 from editgate.languages.python.cold import run_cold
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.outline import outline
+from editgate.languages.python.warm.audit import Audit
+from editgate.languages.python.warm.collector import Limits
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.reach import Reach
 from editgate.languages.python.warm.recording import Recording, differing
-from editgate.languages.python.warm.runner import Limits, Runner
+from editgate.languages.python.warm.runner import Runner
 from editgate.languages.python.warm.testmap import Footprint, TestMap
 from editgate.policy.checks import CheckSpec
-from editgate.workspace import Tree, disk
+from editgate.workspace import Tree
 from editgate.workspace.objects import MissingObject
 
-_KEPT_GUESSES = 8
 _STEPS, _LEAST_STEP = 10, 50  # in which checks gain from a map that is being made
 _FORMAT = 3  # a map that lacks some kind of mark would leave tests out
 
@@ -48,15 +46,11 @@ class MapUpdater:
         self._needed = Event()  # the checks' runner, by a check
         self._stored_map: TestMap | None = None
         self._thread = Thread(target=self._work, daemon=True, name="editgate-map")
-        self._thread.start()
-        self._misses_file = self._resources.repo.state / "misses.json"
-        self._guesses: OrderedDict[Tree, tuple[Results, list[str]]] = OrderedDict()
+        self.audit = Audit(self._resources)
         self.progress: Callable[[str], None] = lambda _: None
         self.map: TestMap | None = None
         self.problem = ""  # why there is no map
-        self.misses: dict[str, list[str]] = {}  # tests that a narrowed run left out, by path
-        with suppress(FileNotFoundError, ValueError):
-            self.misses = json.loads(self._misses_file.read_bytes())
+        self._thread.start()
 
     def follow(self, tree: Tree, *, again: bool = False) -> None:
         with self._changed:
@@ -86,39 +80,10 @@ class MapUpdater:
         """A check is about to use the runner."""
         self._needed.set()
 
-    def guess(self, tree: Tree, results: Results, paths: list[str]) -> None:
-        """Note a tree's results of which some were carried over, not run."""
-        with self._changed:
-            self._guesses[tree] = results, paths
-            if len(self._guesses) > _KEPT_GUESSES:
-                self._guesses.popitem(last=False)
-
-    def guessed(self, tree: Tree) -> tuple[Results, list[str]] | None:
-        with self._changed:
-            guesses = list(self._guesses.items())
-        with suppress(MissingObject):
-            return next((one for other, one in guesses[::-1] if not other.differences(tree)), None)
-        return None
-
     def forget(self) -> None:
         """Drop the map, also the one on disk, so that the next is made from nothing."""
         self.map = None
         self._resources.cache.put(self._key, {})
-
-    def audit(self, tree: Tree, whole: Results, rerun: Callable[[], Results]) -> None:
-        """Hold an earlier narrowed run of this tree against a whole one."""
-        if whole.problem or not (guess := self.guessed(tree)):
-            return
-        results, paths = guess
-        missed = set(align(results, whole, ()).having("failed")) & set(results.having("passed"))
-        if missed := missed - self._resources.history.flaky:
-            missed &= set(align(results, rerun(), ()).having("failed"))  # or it is a flake
-        if missed:
-            from editgate.logs import logger
-
-            logger("editgate").warning("a narrowed run missed a failure", tests=sorted(missed))
-            self.misses = self.misses | {path: sorted(missed) for path in paths}
-            disk.publish(self._misses_file, json.dumps(self.misses).encode())
 
     def _work(self) -> None:
         while True:
@@ -158,7 +123,7 @@ class MapUpdater:
             self._get_ready()
             return
         try:
-            self._record(tree, old, preload=True)
+            self._record(tree, old, preload=not old or old.preloads)
         except Unavailable:
             if old:
                 raise
@@ -166,32 +131,22 @@ class MapUpdater:
 
     def _record(self, tree: Tree, old: TestMap | None, *, preload: bool) -> None:
         resources, limits = self._resources, self._limits(self._closed)
-        guess = None if resources.recall(self._spec, tree) else self.guessed(tree)
+        guess = None if resources.recall(self._spec, tree) else self.audit.guessed(tree)
         cold = None if guess else resources.threads.submit(self._cold_results, tree)
         try:
             if cold and (resources.policy.sandbox.network or not resources.sandbox.mounts):
                 cold.result()  # the two could meet in a server
-            if self._runner.why_not(tree) or not preload:
-                self._runner.start(tree, self._python.executable, limits)
-                if preload:
-                    known = old.imported if old and self.map is None else None
-                    modules = known or self._runner.collect(tree, limits).facts["imported"]
-                    self._runner.preload(modules, limits)
+            python, environment = self._python, resources.environment
             with Recording(
-                self._runner,
-                tree,
-                limits,
-                resources.environment,
-                self._python.compiled,
-                self.progress,
+                self._runner, tree, limits, environment, python, preload, self.progress
             ) as recording:
                 found = recording.start(old, defer=not old or bool(old.units))
-                results = guess[0] if guess else _finished(cold)
                 if old and not found.unsure:
-                    self._mend(recording, old, found, results, guessed=bool(guess))
+                    self._mend(recording, old, found, guess or _finished(cold), guessed=bool(guess))
                 else:
-                    results = self._cold_results(tree) if guess else results
-                    self._make(recording, old, found, results, preload=preload)
+                    self._make(
+                        recording, old, found, _finished(cold) if cold else self._cold_results(tree)
+                    )
         finally:
             if cold:
                 _finished(cold)  # its failure is the one to tell of
@@ -205,7 +160,7 @@ class MapUpdater:
         """Record what a change has reached. That is quick, and all after it can wait."""
         results = recording.named(results)
         stale = found.tests(old).union(recording.tests - old.tests.keys()) & set(recording.tests)
-        run = recording.together(stale)
+        run = recording.together(old, stale)
         self._publish(recording.sketch(results, old, run, stale))
         testmap = self._refine(recording, results)
         later = recording.with_order(testmap, run).in_suite
@@ -224,15 +179,7 @@ class MapUpdater:
             self._resources.keep(self._spec, recording.tree, run.results)
         self.map = recording.with_order(testmap, run)
 
-    def _make(
-        self,
-        recording: Recording,
-        old: TestMap | None,
-        found: Reach,
-        cold: Results,
-        *,
-        preload: bool = True,
-    ) -> None:
+    def _make(self, recording: Recording, old: TestMap | None, found: Reach, cold: Results) -> None:
         """Run the whole suite, to see what is still true of an older map, if there is one."""
         if not recording.deferred_rightly(cold):
             recording.start(None, defer=False)
@@ -244,7 +191,7 @@ class MapUpdater:
         self._resources.history.passed(run.results.having("passed"))
         fragile, kept = recording.fragile(run, results), frozenset(sketch.tests) - stale
         sketch = replace(sketch, fragile=fragile, presumed=kept)
-        self._publish(sketch, preload=preload, measure_noise=not old)
+        self._publish(sketch, measure_noise=not old)
         self.map = recording.with_order(self._refine(recording, results), run)
 
     def _refine(self, recording: Recording, results: Results) -> TestMap:
@@ -276,15 +223,12 @@ class MapUpdater:
             self._resources.history.passed(self.map.independent.intersection(done))
         return self.map
 
-    def _publish(
-        self, testmap: TestMap, *, preload: bool = True, measure_noise: bool = False
-    ) -> None:
+    def _publish(self, testmap: TestMap, *, measure_noise: bool = False) -> None:
         runner, limits = self._for_checks, self._limits(self._closed)
-        testmap = testmap if preload else replace(testmap, imported=[])
-        if self.map is None or runner.why_not(testmap.tree):
+        if self.map is None or runner.why_not(testmap.tree) or runner.lacks(testmap.preloadable):
             with self._in_use:
                 runner.start(testmap.tree, self._python.executable, limits)
-                runner.preload(testmap.imported, limits)
+                runner.preload(testmap.preloadable, limits)
                 runner.collect(testmap.tree, limits)  # it holds all later ones against this one
         if measure_noise:
             with self._in_use:
@@ -311,7 +255,7 @@ class MapUpdater:
                 context = CheckContext(self._resources, copy, tree, Change(), cancel=self._closed)
                 self._python = interpreter(context)
                 results = run_cold(context, self._spec, tree).results
-                self.audit(tree, results, lambda: run_cold(context, self._spec, tree).results)
+                self.audit.check(tree, results, lambda: run_cold(context, self._spec, tree).results)
             self._resources.keep(self._spec, tree, results)
         return results
 

@@ -11,10 +11,11 @@ from editgate.checks.ids import align, file_of
 from editgate.checks.mutants import Mutant, is_worse, patience
 from editgate.checks.results import Results
 from editgate.languages.python.cold import run_cold
+from editgate.languages.python.warm.collector import Limits
 from editgate.languages.python.warm.difference import compare
 from editgate.languages.python.warm.order import OVERHEAD
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable, Unstarted
-from editgate.languages.python.warm.runner import Limits, Runner
+from editgate.languages.python.warm.runner import Runner
 from editgate.workspace import Tree
 
 _LEADERS = 20

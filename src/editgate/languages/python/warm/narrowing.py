@@ -9,14 +9,13 @@ from editgate.checks.ids import align, function_of, named
 from editgate.checks.results import Results, TestResult
 from editgate.languages.python.events import PytestRun
 from editgate.languages.python.warm import order
-from editgate.languages.python.warm.forks import ForkJob, Forks, cores, joined
+from editgate.languages.python.warm.collector import Collector
+from editgate.languages.python.warm.forks import ForkJob, Forks, joined
 from editgate.languages.python.warm.reach import Reach
-from editgate.languages.python.warm.runner import Collector
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.8  # of the suite's time
 _WORTH_IT = 0.5  # seconds
-_WORTH_SHARING = 0.06  # seconds of tests for each core
 
 
 @dataclass
@@ -43,6 +42,7 @@ class NarrowedRun:
         if not why and found.reimport:
             why = self._early_leak(tests)
         final = not why
+        self._company = self._company if final else ()
         ranked = self._ranked(tests, final=final) if final or look_first else []
         if not ranked:
             seen = self._collector.events if self._collector else self.before
@@ -119,7 +119,7 @@ class NarrowedRun:
         own = [test for test in ranked if test not in self._company]
         shares = order.lanes(testmap, own, self._lanes(ranked)) or [[]]
         lanes = [[*share, *self._company] for share in shares]
-        reordered = not (self._company or self._tangled(ranked))
+        reordered = not (self._company or testmap.tangled(ranked))
         blamable = testmap.independent & self.before.tests.keys()
         return [
             {
@@ -131,16 +131,8 @@ class NarrowedRun:
             for lane in lanes
         ]
 
-    def _tangled(self, tests: Collection[str]) -> bool:
-        testmap = self.forks.testmap
-        known = filter(testmap.tests.__contains__, tests)
-        return any(testmap.tests[test].needs or test in testmap.writes for test in known)
-
     def _lanes(self, tests: Collection[str]) -> int:
-        """How many runs may share these tests."""
-        testmap = self.forks.testmap
-        seconds = sum(order.cost(testmap, test) for test in tests if test not in self._company)
-        return 1 if self._tangled(tests) else max(min(int(seconds / _WORTH_SHARING), cores()), 1)
+        return order.lanes_for(self.forks.testmap, tests, in_each=self._company)
 
     def _in_company(self, new: set[str]) -> list[ForkJob]:
         """New tests in their place among those that leave state. Only the outcome matters."""

@@ -1,6 +1,7 @@
 """In what order, and in what groups, tests are best run."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Collection, Iterable
 
@@ -10,7 +11,13 @@ from editgate.languages.python.warm.testmap import TestMap
 
 _LEADERS = 60
 _SLOW = 0.01
+_MOST_CORES = 8
+_WORTH_A_CORE = 0.06  # seconds of tests
 OVERHEAD = 0.0005  # pytest's own seconds for a test
+
+
+def cores() -> int:
+    return min(os.cpu_count() or 1, _MOST_CORES)
 
 
 def cost(testmap: TestMap, test: str) -> float:
@@ -59,6 +66,12 @@ def within(testmap: TestMap, tests: Iterable[str], seconds: float) -> list[str]:
             taken.append(test)
             seconds -= cost(testmap, test)
     return taken
+
+
+def lanes_for(testmap: TestMap, tests: Collection[str], in_each: Collection[str] = ()) -> int:
+    """How many runs may share these tests."""
+    seconds = sum(cost(testmap, test) for test in tests if test not in in_each)
+    return 1 if testmap.tangled(tests) else max(min(int(seconds / _WORTH_A_CORE), cores()), 1)
 
 
 def lanes(testmap: TestMap, tests: list[str], count: int) -> list[list[str]]:

@@ -7,9 +7,10 @@ from editgate.checks.ids import align
 from editgate.checks.results import Results
 from editgate.languages.python.cold import run_cold
 from editgate.languages.python.interpreter import interpreter
+from editgate.languages.python.warm.collector import Limits
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.recording import differing
-from editgate.languages.python.warm.runner import Limits, Runner
+from editgate.languages.python.warm.runner import Runner
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 

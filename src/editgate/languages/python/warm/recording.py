@@ -6,20 +6,23 @@ from dataclasses import dataclass, field, replace
 
 from editgate.checks.ids import align, file_of
 from editgate.checks.results import Results, TestResult
-from editgate.languages.python.events import PytestRun
+from editgate.languages.python.events import Events, PytestRun
+from editgate.languages.python.interpreter import Python
 from editgate.languages.python.outline import outline
-from editgate.languages.python.warm.forks import ForkJob, cores
+from editgate.languages.python.warm import order
+from editgate.languages.python.warm.collector import Collector, Limits
+from editgate.languages.python.warm.forks import ForkJob, joined
 from editgate.languages.python.warm.imported import compare_import
 from editgate.languages.python.warm.pipe import Unavailable
 from editgate.languages.python.warm.reach import Reach, reach
-from editgate.languages.python.warm.runner import Collector, Limits, Runner
+from editgate.languages.python.warm.runner import Runner
 from editgate.languages.python.warm.testmap import BLIND, Footprint, TestMap, by_unit
 from editgate.workspace import Tree
 from editgate.workspace.watch import Watcher
 
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*$")
 _MOST_FRAGILE = 0.2
-_MOST_AT_A_TIME, _LEAST_FOR_A_CORE = 100, 10  # tests
+_MOST_AT_A_TIME, _LEAST_FOR_A_CORE = 40, 10  # tests
 _TIDIES = "tidies"
 _MADE_ONCE = ("import:", "word:")  # Python remembers imports, and annotations that were text
 _CACHEABLE = ("fn:", "top:", "file:", "load:", "import:", "name", "member", "word:", "reads:")
@@ -33,15 +36,18 @@ class Recording:
     tree: Tree
     limits: Limits
     environment: str
-    watch_opens: bool  # not where bytecode is kept outside the copy: imports would go unseen
+    python: Python
+    preload: bool
     progress: Callable[[str], None]
     checked: bool = False  # whether its tests are known to be those of a usual run
     _opens: Watcher | None = None
     _names: dict[str, str | None] = field(default_factory=dict)
 
     def __enter__(self) -> "Recording":
+        if self.runner.why_not(self.tree) or not self.preload:
+            self._restart()
         folder, self.runner.ending = self.runner.working_copy.show(self.tree), ""
-        if self.watch_opens:
+        if self.python.compiled:  # or bytecode is kept outside the copy, and imports go unseen
             self._opens = Watcher.start(folder, lambda _: False, opens=True)
         return self
 
@@ -55,9 +61,10 @@ class Recording:
 
         Returns the reach of what has changed since `old`. If that is unsure, all is collected.
         """
-        self._drop_collectors()
-        self._opened()
-        self._first = self.runner.pause(self.tree, self.limits, None, defer=defer, record=True)
+        self._import(defer)
+        if self.preload and self.runner.lacks(self._first.facts["imported"]):
+            self._restart()  # or all that a new library does at import would count as the project's
+            self._import(defer)
         self.state = dict(self._first.facts)
         self._at_import = self._marks(self.state["marks"], self._opened())
         found = reach(old, self.tree) if old else Reach(unsure="there is no map")
@@ -86,6 +93,17 @@ class Recording:
         rows, units = by_unit(self.tests), self.state["units"]
         in_turn = [test for unit in units for test in rows.get(unit, ())]
         return not units or in_turn == self.tests == list(self.named(cold).tests)
+
+    def _restart(self) -> None:
+        self.runner.start(self.tree, self.python.executable, self.limits)
+        if self.preload:
+            first = self.runner.collect(self.tree, self.limits)
+            self.runner.preload(first.facts["imported"], self.limits)
+
+    def _import(self, defer: bool) -> None:
+        self._drop_collectors()
+        self._opened()
+        self._first = self.runner.pause(self.tree, self.limits, None, defer=defer, record=True)
 
     def _drop_collectors(self) -> None:
         while self.runner.collectors:
@@ -117,9 +135,14 @@ class Recording:
             raise Unavailable("the suite cannot be forked: it gives other results")
         return frozenset(tests)
 
-    def together(self, tests: set[str]) -> PytestRun:
-        """One recorded run of these tests."""
-        return self._run([{"only": list(tests), "record": True, "words": True}])[0]
+    def together(self, old: TestMap, tests: set[str]) -> PytestRun:
+        """These tests, recorded in as few processes as there are cores for them."""
+        lanes = order.lanes(old, list(tests), order.lanes_for(old, tests)) or [[]]
+        runs = self._run([{"only": lane, "record": True, "words": True} for lane in lanes])
+        events = Events(marks={test: raw for run in runs for test, raw in run.events.marks.items()})
+        words = (run.events.other.get("library_words", ()) for run in runs)
+        events.other["library_words"] = set().union(*words)
+        return PytestRun(joined(runs), events)
 
     def outdated(self, old: TestMap, reached: set[str], run: PytestRun) -> set[str]:
         """The tests to record again after a change whose reach is unsure, by a run of them all.
@@ -148,7 +171,7 @@ class Recording:
         for test in stale:
             raw = run.events.marks.get(test, [BLIND])
             marks = self._marks(raw, opened if "spawn" in raw else set())
-            shared.update(mark for mark in marks if mark.startswith(_CACHEABLE))
+            shared.update(mark for mark in self._marks(raw, set()) if mark.startswith(_CACHEABLE))
             got, wanted = run.results.tests.get(test), expected.tests.get(test)
             was = known.get(test) or Footprint("", 0.0, frozenset())
             marks |= was.marks | (
@@ -178,6 +201,7 @@ class Recording:
             rough_marks=frozenset(shared.union(old.rough_marks if still else ())),
             ending=self.runner.ending or old.ending,
             library_words=old.library_words.union(run.events.other.get("library_words", ())),
+            preloads=self.preload,
             finished=False,
         )
 
@@ -197,7 +221,7 @@ class Recording:
 
     def _shared(self, tests: list[str], expected: Results) -> Iterator[tuple[str, Footprint]]:
         """Last test first: whatever an unseen cache hides then shows in the run in order."""
-        count = max(min(cores(), len(tests) // _LEAST_FOR_A_CORE), 1)
+        count = max(min(order.cores(), len(tests) // _LEAST_FOR_A_CORE), 1)
         lanes = [tests[::-1][n::count] for n in range(count)]
         while lanes := [lane for lane in lanes if lane]:
             job = {"reordered": True, "record": True, "state": True, "apart": True}

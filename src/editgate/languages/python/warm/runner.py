@@ -2,94 +2,32 @@
 
 import itertools
 import json
-import os
-import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from threading import Event, Thread
 from typing import Any
 
-from editgate.change import File, FileChange
 from editgate.checks.reports import read_report
 from editgate.checks.resources import Resources
 from editgate.checks.results import Results
 from editgate.errors import Cancelled, CheckError
 from editgate.languages.python.coverage import Probes, upset_by_probes
 from editgate.languages.python.events import Events, PytestRun
-from editgate.languages.python.inside.editgate_runner.names import ancestry, function_name
+from editgate.languages.python.inside.editgate_runner.names import ancestry
 from editgate.languages.python.interpreter import INSIDE
-from editgate.languages.python.roles import PythonRoles
+from editgate.languages.python.warm.collector import Collector, Limits
 from editgate.languages.python.warm.pipe import GaveUp, Pipe, Unavailable, Unstarted
+from editgate.languages.python.warm.preloaded import Preloaded
 from editgate.policy.checks import CheckSpec
 from editgate.sandbox.base import Command, Completed
 from editgate.workspace import Tree, disk
 
-_OTHER_TOOLS = (
-    "project|build-system|dependency-groups|metadata|options|testenv|tox|flake8|bumpversion"
-    "|ruff|mypy|pyright|black|isort|setuptools|hatch|flit|poetry|uv"
-)
-_FOR_PYTEST = rf"(?ms)^\[(?!\[?(?:tool[.:])?(?:{_OTHER_TOOLS})\b).*?(?=^\[|\Z)"
-_IMPORT = re.compile(r"\n[ \t]*(?:from[ \t]+(\S+)[ \t]+)?import[ \t]+(\([^)]*|[^\r\n#;]*)")
 # What pytest itself imports on the first failure.
 _FOR_FAILURES = ["difflib", "pygments.lexers.python", "pygments.lexers.diff", "unittest"]
 _KEPT_COLLECTORS = 3
 _PROMPTLY = 10  # seconds for what takes milliseconds
-
-
-@dataclass(frozen=True)
-class Limits:
-    seconds: float
-    cancel: Event | None = None
-
-
-@dataclass(eq=False)
-class Collector:
-    """A process that has imported one tree and, unless it is paused, collected tests."""
-
-    tree: Tree
-    pid: int
-    pipe: Pipe
-    probes: Probes | None = None
-    facts: dict[str, Any] = field(default_factory=dict)
-    events: Events = field(default_factory=Events)
-    paused: bool = False
-    only: set[str] | None = None  # the functions, classes and files, if it has not collected all
-    as_usual: bool = True  # whether it collected each module before it imported the next
-    plain: frozenset[str] = frozenset()  # test functions that would not say why they fail
-    compared_with: object = None  # the map against which its import has been held
-
-    def holds(self, tests: Collection[str] | None) -> bool:
-        """None asks for the whole suite, just as pytest collects it."""
-        if tests is None or self.paused:
-            return self.as_usual and not (self.paused or self.plain)
-        # A whole file may be asked for, with any of those in it.
-        if self.plain and any(function_name(t) in self.plain or "::" not in t for t in tests):
-            return False
-        return self.only is None or not any(self.only.isdisjoint(ancestry(t)) for t in tests)
-
-    @property
-    def report(self) -> str:
-        return f"{self.pipe.name}.jsonl"
-
-
-def _sets_up_the_run(file: FileChange) -> bool:
-    """Whether this is read before the first fork, or can alter what a preloaded module does."""
-    if not re.search(PythonRoles.test_settings, file.path):
-        return os.path.basename(file.path) == "conftest.py"
-    # Any section that is not known to be another tool's may be pytest's or a plugin's.
-    old, new = (side and re.findall(_FOR_PYTEST, side.text) for side in (file.before, file.after))
-    return old != new or not file.path.endswith(("pyproject.toml", "tox.ini", "setup.cfg"))
-
-
-def _imports(file: File | None) -> set[str]:
-    """The dotted names that a file imports, or imports from."""
-    names: set[str] = set()
-    for package, listed in _IMPORT.findall("\n" + file.text if file else ""):
-        members = re.findall(r"(?:^|[(,])\s*([\w.]+)", re.sub("#.*", "", listed))
-        names.update([package, *(f"{package}.{m}" for m in members)] if package else members)
-    return names
 
 
 class Runner:
@@ -113,7 +51,6 @@ class Runner:
         self._tree, self._environment = tree, self._resources.environment
         self._git = self.working_copy.wants_git(tree)
         self._written: set[str] | None = None
-        self._files: set[str] | None = None  # those of the project that the first tree imports
         scratch, places = self.working_copy.view.scratch, self.working_copy.places
         for stale in scratch.glob("warm-*"):
             disk.remove(stale)
@@ -142,12 +79,12 @@ class Runner:
         self.working_copy.show(self._tree)
         self.preloaded = modules
         try:
-            self._loaded = self._ask(self._pipe, {"preload": modules}, limits)
+            loaded = self._ask(self._pipe, {"preload": modules}, limits)
         except (GaveUp, Cancelled):
             self.stop()
             raise
-        self._loaded["modules"] = set(self._loaded["modules"])
-        if self._loaded["threads"] > 1:
+        self._loaded = Preloaded(self._tree, set(loaded["modules"]), set(loaded["files"]))
+        if loaded["threads"] > 1:
             self.stop()
             raise Unavailable("a module that it imports starts a thread")
 
@@ -159,36 +96,12 @@ class Runner:
             return "the environment has changed"
         if not self._git and self.working_copy.wants_git(tree):
             return "a test now asks git"
-        for path in self._tree.differences(tree):
-            before, after = self._tree.read(path), tree.read(path)
-            if _sets_up_the_run(FileChange(path, before, after)) or path in self._loaded["files"]:
-                return f"{path} has changed"
-            if not path.endswith(".py"):
-                continue
-            if before is None and self._shadows(path):
-                return f"{path} may hide a module that is loaded"
-            gone = _imports(before) - _imports(after) if before else set()
-            if any(map(self._may_linger, gone)):
-                return f"{path} no longer imports a module that is loaded"
-        return ""
+        return self._loaded.why_not(tree)
 
-    def _shadows(self, path: str) -> bool:
-        folder, name = os.path.split(path.removesuffix(".py").removesuffix("/__init__"))
-        in_package = self._tree.read(os.path.join(folder, "__init__.py"))
-        return name in self._loaded["modules"] and not in_package
-
-    def _may_linger(self, name: str) -> bool:
-        """Whether a preloaded module may go on doing what this import was there for."""
-        return name in self._loaded["modules"] and name not in sys.stdlib_module_names
-
-    def _require_same_libraries(self, collector: Collector) -> None:
-        """A module of the project that is no longer imported may have led to any preloaded one."""
-        files = set(collector.facts["files"])
-        self._files = files if self._files is None else self._files
-        for path in self._files - files:
-            lingering = filter(self._may_linger, _imports(self._tree.read(path)))
-            if name := next(lingering, None):
-                raise Unavailable(f"{name} may no longer be imported")
+    def lacks(self, modules: Iterable[str]) -> bool:
+        """Whether any of these is of a third party's package that was not preloaded."""
+        known = {name.partition(".")[0] for name in self.preloaded} | sys.stdlib_module_names
+        return not known.issuperset(name.partition(".")[0] for name in modules)
 
     def collectors_of(self, tree: Tree, probes: Probes | None) -> Iterator[Collector]:
         """Those for exactly this tree, with these probes if any are given."""
@@ -292,7 +205,7 @@ class Runner:
             self.ending = self.ending or collector.facts["ending"]
             if why := collector.facts["unsafe"]:
                 raise Unavailable(f"the suite cannot be forked: {why}")
-            self._require_same_libraries(collector)
+            self._loaded.require_same_libraries(set(collector.facts["files"]))
             # Runs will not find these. Whether that matters is tested for the first tree alone.
             written = self.working_copy.disturbed() | (
                 {"a temporary file"} if self.working_copy.sweep() else set()

@@ -68,7 +68,12 @@ class TestMap:
     presumed: frozenset[str] = frozenset()  # not run alone since a change whose reach was unsure
     watching: float = 0.0  # the seconds that it takes to see what a test has left
     mingled: bool = False  # whether tests leave other state together than each does alone
+    preloads: bool = True  # false if some module must not be imported before the project
     finished: bool = False  # whether the suite has been recorded in its order, on this tree
+
+    @property
+    def preloadable(self) -> list[str]:
+        return self.imported if self.preloads else []
 
     @cached_property
     def _index(self) -> dict[str, list[str]]:
@@ -143,6 +148,11 @@ class TestMap:
         """The tests that run any function of these files."""
         files = tuple(f"fn:{path}:" for path in paths)
         return self.marked(mark for mark in self._index if mark.startswith(files))
+
+    def tangled(self, tests: Iterable[str]) -> bool:
+        """Whether any of these needs another, or writes a file that another could meet."""
+        known = filter(self.tests.__contains__, tests)
+        return any(self.tests[test].needs or test in self.writes for test in known)
 
     def leaving(self, tests: Iterable[str]) -> list[str]:
         """Those of these tests that leave any state, or that others need."""

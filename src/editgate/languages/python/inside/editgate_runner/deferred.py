@@ -36,7 +36,8 @@ class DeferredCollection:
         collect = collector.collect
 
         def only_import() -> list[Any]:
-            if any(map(vars(collector.obj).__contains__, (*_MAKE_TESTS, "load_tests"))):
+            usual = isinstance(collector.obj, type(sys))
+            if not usual or vars(collector.obj).keys() & {*_MAKE_TESTS, "load_tests"}:
                 return list(collect())
             self._found.append(collector)
             path, names = self._name(collector.nodeid), list(vars(collector.obj).items())

@@ -65,5 +65,7 @@ def _as_function(title: str, value: Any, root: str) -> str:
 @functools.cache
 def _is_of_a_library(kind: type) -> bool:
     homes = (sys.modules.get(str(one.__module__)) for one in kind.__mro__)
-    files = (str(state.names_of(home).get("__file__")) for home in homes if home)
+    files = (
+        str(state.names_of(home).get("__file__")) for home in homes if isinstance(home, type(sys))
+    )
     return any("-packages/" in file and "/_pytest/" not in file for file in files)

@@ -11,10 +11,10 @@ from collections.abc import Callable
 from types import CodeType, ModuleType
 from typing import Any
 
+from .modules import IMPORTERS, WatchedModules
 from .objects import family
 from .state import names_of, path_of, project_path
 
-IMPORTERS = ("<frozen importlib", "<frozen zipimport")
 _INSPECTS = {
     "docs": {"__doc__", "getdoc"},
     "signatures": {"__annotations__", "__defaults__", "__kwdefaults__", "__globals__"}
@@ -37,7 +37,7 @@ class Lookups:
         self._root, self._note = root, note
         self._testing = False
         # The ids of each class and name that this test has looked up, with both to keep those.
-        self.noted: dict[tuple[int, int], object] = {}
+        self._noted: dict[tuple[int, int], object] = {}
         for name in ("getattr", "hasattr", "dir", "vars"):
             setattr(builtins, name, self._noting(getattr(builtins, name)))
         for name in {"_signature_from_callable", "get_annotations"} & vars(inspect).keys():
@@ -86,7 +86,7 @@ class Lookups:
         return noting
 
     def _noting(self, real: Callable[..., Any]) -> Callable[..., Any]:
-        noted = self.noted
+        noted = self._noted
 
         @functools.wraps(real)
         def noting(*args: Any) -> Any:
@@ -117,8 +117,8 @@ class Lookups:
                     self._note(f"members:{one.__name__}")
             elif ours or kind is super:
                 self._note(f"member:{name}")
-            if not issubclass(kind, type) and len(self.noted) < _MOST_NOTED:
-                self.noted[id(kind), id(name)] = kind, name
+            if not issubclass(kind, type) and len(self._noted) < _MOST_NOTED:
+                self._noted[id(kind), id(name)] = kind, name
 
     def _is_ours(self, kind: type) -> bool:
         home = type.__getattribute__(kind, "__dict__").get("__module__")
@@ -126,16 +126,11 @@ class Lookups:
 
     def watch_modules(self, modules: dict[str, ModuleType]) -> None:
         """Note who lists a module's names, or asks for one."""
-        note, self._testing, self._modules = self._note, True, modules
+        self._testing, self._modules = True, modules
+        self._watched = WatchedModules(modules, self._note)
 
-        class Watched(ModuleType):
-            def __getattribute__(self, name: str) -> Any:
-                if not sys._getframe(1).f_code.co_filename.startswith(IMPORTERS):
-                    module = ModuleType.__getattribute__(self, "__dict__")["__name__"]
-                    listing = name in ("__dict__", "__all__")
-                    note(f"names:{module}" if listing else f"name:{module}:{name}")
-                return ModuleType.__getattribute__(self, name)
-
-        for module in self._modules.values():
-            if type(module) is ModuleType:
-                module.__class__ = Watched
+    def reset(self) -> None:
+        """Another test begins, whose look-ups count although this one has made them."""
+        self._noted.clear()
+        if self._testing:
+            self._watched.reset()

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import cProfile
 import gc
 import os
 import sys
-import threading
 from collections.abc import Callable
 from itertools import islice
 from stat import S_ISREG
@@ -14,7 +12,11 @@ from traceback import walk_stack
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from .lookups import IMPORTERS, Lookups, is_runner
+from _pytest.assertion import rewrite
+
+from .calls import follow_calls
+from .lookups import Lookups, is_runner
+from .modules import IMPORTERS
 from .state import names_of, project_modules, project_path
 
 _SPAWNS = ("subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.spawn")
@@ -35,6 +37,8 @@ class Recorder:
         sys.meta_path.insert(0, self)
         os.stat = self._noting(os.stat)
         self._lookups = Lookups(root, self._note)
+        self._calls = follow_calls()
+        rewrite.rewrite_asserts = self._unrecorded(rewrite.rewrite_asserts)
         self._of_libraries: list[CodeType] = []
         self._known: dict[int, tuple[CodeType, list[str], bool]] = {}
 
@@ -48,23 +52,16 @@ class Recorder:
             self._marks.add(f"import:{name.rpartition('.')[2]}")
 
     def start(self) -> None:
-        self._codes: set[CodeType] = set()
         self._marks, self._opened = set(), False
-        self._lookups.noted.clear()
-        # cProfile adds no frames of its own, and costs a third of what a Python hook does.
-        self._profile = cProfile.Profile(subcalls=False, builtins=False)
-        threading.setprofile(self._in_thread)
-        self._profile.enable()
+        self._lookups.reset()
+        self._calls.start()
         self._on = True
 
     def stop(self) -> list[str]:
         """Marks such as `call:stats.py:12`, `file:data.json` and `spawn`."""
         self._on = False
-        self._profile.disable()
-        threading.setprofile(None)
-        entries: list[Any] = self._profile.getstats()  # type: ignore[attr-defined,unused-ignore]
         libraries = False
-        for code in (*self._codes, *(entry.code for entry in entries)):
+        for code in self._calls.stop():
             # By id, since hashing code is slow.
             _, marks, foreign = self._known.get(id(code)) or self._learn(code)
             self._marks.update(marks)
@@ -114,8 +111,17 @@ class Recorder:
             if is_runner(code.co_filename) or project_path(code.co_filename, self._root):
                 self._learn(code)
 
-    def _in_thread(self, frame: FrameType, event: str, _: object) -> None:
-        self._codes.add(frame.f_code)
+    def _unrecorded(self, work: Callable[..., Any]) -> Callable[..., Any]:
+        def quickly(*args: Any, **keywords: Any) -> Any:
+            if not self._on:
+                return work(*args, **keywords)
+            self._calls.pause()
+            try:
+                return work(*args, **keywords)
+            finally:
+                self._calls.go_on()
+
+        return quickly
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self._on:

@@ -17,6 +17,7 @@ from itertools import chain
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
+_NAMES = vars(ModuleType)["__dict__"].__get__
 PLAIN = frozenset({str, bytes, int, float, bool, complex, type(None), range, type(...)})
 OPAQUE = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Handler, logging.Manager)
 _NOT_STATE = frozenset(
@@ -50,7 +51,7 @@ def project_modules(root: str) -> dict[str, ModuleType]:
 
 
 def names_of(module: object) -> dict[str, Any]:
-    names: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    names: dict[str, Any] = _NAMES(module)  # past whatever its class puts in the way
     return names
 
 
