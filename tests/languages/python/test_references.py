@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support.repos import new_repo, replace
+from support.repos import PROJECT, new_repo, replace
 
 from editgate import Gate
 from editgate.change import Change, File
@@ -199,3 +199,36 @@ def test_a_bare_except_does_not_allow_for_what_the_change_takes_away(make_repo, 
     with Gate(make_repo({"lib.py": "def old():\n    return 1\n", "user.py": user})) as gate:
         verdict = gate.check(replace("lib.py", "def old", "def new"))
     assert [finding.code for finding in verdict.findings] == ["reference"] * found
+
+
+TILL = """\
+import json
+
+
+class Till:
+    def __init__(self):
+        self.cash = 0
+        self.open = True
+
+    def total(self):
+        return self.cash
+
+    def old(self):
+        return json.was_never_there
+
+
+def receipt():
+    return json.dumps(1)
+"""
+
+
+def test_a_warm_gate_looks_at_one_body_only_where_no_other_code_can_tell(make_repo):
+    with Gate(make_repo(PROJECT | {"till.py": TILL})) as gate:
+        gate.warm()
+        for old, new, lines in (
+            ("dumps(1)", "dumps(str(1))", []),
+            ("dumps(1)", "dump_it(1)", [17]),
+            ("        self.cash = 0\n", "", [9]),
+        ):
+            verdict = gate.check(replace("till.py", old, new), depth="affected")
+            assert [finding.line for finding in verdict.findings] == lines, verdict.feedback

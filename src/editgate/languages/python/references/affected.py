@@ -15,6 +15,7 @@ from editgate.workspace import Tree
 from editgate.workspace.git import split
 
 _MAY_DEFINE = re.compile(r"\b(def|class|import)\b|^\s*@|^\s*[\w.*, ]+\s*(:|=(?!=)|,?$)")
+_SHOWS_OUTSIDE = re.compile(r"\b(import|global)\b")
 _SHAPE = re.compile(rf"{WORD.pattern}|[,(|*[]|:=")
 
 
@@ -25,6 +26,8 @@ class Affected:
     lost_members: set[str] = field(default_factory=set)  # those of them that a class had
     reshaped: set[str] = field(default_factory=set)  # called in another way than before
     reshaped_methods: dict[str, str] = field(default_factory=dict)  # each with its file
+    # By file, the lines of the one function that has changed, if no other code can tell.
+    bodies: dict[str, range] = field(default_factory=dict)
     users: list[str] = field(default_factory=list)  # files that spell any of these
 
     @classmethod
@@ -33,8 +36,12 @@ class Affected:
         for file in through_renames(context.change):
             if file.path.endswith(".py") and file.after and _may_refer(file):
                 found.edited.append(file.path)
-        for file in context.change:
-            if file.path.endswith(".py") and file.before:
+        files = [file for file in context.change if file.path.endswith((".py", ".pyi"))]
+        bodies = {file.path: lines for file in files if (lines := _one_body(context, file))}
+        if len(bodies) == len(files):
+            found.bodies = bodies
+        for file in files:
+            if file.path.endswith(".py") and file.before and file.path not in bodies:
                 found._compare(context.base, file)
         found.users = spelling(context.head, found.lost | found.reshaped)
         return found
@@ -65,6 +72,24 @@ def spelling(tree: Tree, names: set[str], files: str = "*.py") -> list[str]:
     wanted = "\n".join(names).encode()
     rows = tree.repo.git("grep", "-lzIwF", "-f", "-", tree.id, "--", files, stdin=wanted, ok=(0, 1))
     return [row.partition(":")[2] for row in split(rows)]
+
+
+def _one_body(context: CheckContext, file: FileChange) -> range | None:
+    """Without the warm runner's outlines, telling costs more than it saves."""
+    if not (context.resources.warm and file.before and file.after):
+        return None
+    from editgate.languages.python.warm.difference import within_one_function
+
+    lines = (*file.removed.values(), *file.added.values())
+    if any(map(_SHOWS_OUTSIDE.search, lines)):
+        return None
+    if not (difference := within_one_function(file.before.data, file.after.data)):
+        return None
+    (function,) = difference.edited
+    # What a method stores is known to other code, and may come from any of its lines.
+    nodes = (n for one in (function, *difference.changed) for n in ast.walk(one.node))
+    local = not any(type(n) is ast.Attribute and type(n.ctx) is ast.Store for n in nodes)
+    return range(function.start, function.end + 1) if local else None
 
 
 def _may_refer(file: FileChange) -> bool:

@@ -41,7 +41,7 @@ def _search(context: CheckContext, check: References) -> tuple[list[Broken], lis
     paths = sorted(filter(check.reads, {*affected.edited, *affected.users}))
     paths = [path for path in paths if not re.search(_ONLY_SAMPLES, path)]
     weighing = Weighing(context, affected)
-    suspects, certain = versions.suspects(context, paths, source)
+    suspects, certain = versions.suspects(context, paths, source, affected.bodies)
     asked = [*filter(None, (questions.about(source(one.path), one, affected) for one in suspects))]
     seen = {(one.path, one.name) for one in asked}
     for path in paths if affected.lost_members or affected.reshaped_methods else ():
@@ -50,7 +50,7 @@ def _search(context: CheckContext, check: References) -> tuple[list[Broken], lis
             if (path, one.name) not in seen and ("call" in one.ask or not makers):
                 asked.append(one)
     asked += in_text.questions(context, affected)
-    for path in sorted({*affected.edited} & {*paths}):
+    for path in sorted({*affected.edited} & {*paths} - affected.bodies.keys()):
         asked += [*imports.undeclared(context, source(path)), *imports.alone(context, source(path))]
     unless_run, cycles = [], []
     for question, answer in _new_doubts(context, asked[:_MOST_QUESTIONS]):

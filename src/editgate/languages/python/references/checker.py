@@ -36,9 +36,11 @@ class Suspect:
 
 
 def new_suspects(
-    context: CheckContext, paths: Sequence[str], version: tuple[int, ...]
+    context: CheckContext, paths: Sequence[str], version: tuple[int, ...], within: dict[str, range]
 ) -> list[Suspect]:
-    if not (found := _suspects(context, context.head, paths, version)):
+    """In the files of `within`, only those lines can have anything new."""
+    found = _suspects(context, context.head, paths, version)
+    if not any(one.line in within.get(one.path, [one.line]) for one in found):
         return []
     renames = context.change.renames
     removed = [f.path for f in context.change if f.path.endswith(".py") and f.removed]

@@ -25,7 +25,10 @@ _NOT_CODE = r"""#.*|>>>.*|".*"|'.*'|`.*`"""
 
 
 def suspects(
-    context: CheckContext, paths: list[str], source: Callable[[str], Source]
+    context: CheckContext,
+    paths: list[str],
+    source: Callable[[str], Source],
+    within: dict[str, range],
 ) -> tuple[list[Suspect], list[Broken]]:
     """The suspects under the interpreter that is here, and what only an older one would lack."""
     here = interpreter(context).version[:2]
@@ -34,9 +37,9 @@ def suspects(
     found, too_new = [], []
     for version in sorted(set(oldest.values())):
         files = [path for path in paths if oldest[path] == version]
-        then = new_suspects(context, files, max(version, _OLDEST_FOR_TY))
+        then = new_suspects(context, files, max(version, _OLDEST_FOR_TY), within)
         again = sorted({one.path for one in then})
-        now = new_suspects(context, again, here) if again and version < here else then
+        now = new_suspects(context, again, here, within) if again and version < here else then
         ahead = _for_a_later_python(context, now, added, here)
         found += [one for one in now if one not in ahead]
         too_new += [
@@ -71,7 +74,7 @@ def _for_a_later_python(
     for path in sorted({one.path for one in found}):
         minors = re.findall(_VERSION_TEST, "\n".join(added.get(path, {}).values()))
         if (later := min((3, max(map(int, minors), default=0)), _NEWEST_FOR_TY)) > here:
-            still = {one.start for one in new_suspects(context, [path], later)}
+            still = {one.start for one in new_suspects(context, [path], later, {})}
             ahead += [one for one in found if one.path == path and one.start not in still]
     return ahead
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import ast
 import builtins
 import contextlib
+import functools
 import json
 import os
 import re
@@ -48,6 +49,12 @@ def places(node: ast.AST, text: list[str], wanted: Collection[int]) -> Iterator[
                 # `except` and `case` have run when their block is entered.
                 yield (block, index, lines) if isinstance(part, ast.stmt) else (part.body, 0, lines)
             yield from places(part, text, wanted)
+
+
+@functools.cache
+def real_path(file: str) -> str:
+    """Kept, since each fork asks for that of every module, and inherits the answers."""
+    return os.path.realpath(file)
 
 
 def is_code(line: str) -> bool:
@@ -97,7 +104,7 @@ class Probes(dict[str, None]):
             self._note(started=True)
 
     def path_of(self, file: str) -> str | None:
-        return self._wanted.get(os.path.realpath(file)) if self._wanted else None
+        return self._wanted.get(real_path(file)) if self._wanted else None
 
     def inserted(self, source: str, file: str) -> ast.Module | str:
         """What to compile in place of this source."""

@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from . import hints
+from .probes import real_path
 
 _RANK = ("passed", "skipped", "xfailed", "failed")
 _PHASES = {"setup": "set-up", "call": "its body", "teardown": "teardown"}
@@ -121,7 +122,7 @@ class Reporter:
         found = {}
         for name, module in list(sys.modules.items()):
             file = type(module) is type(sys) and "." not in name and vars(module).get("__file__")
-            if isinstance(file, str) and not os.path.realpath(file).startswith(self.root + os.sep):
+            if isinstance(file, str) and not real_path(file).startswith(self.root + os.sep):
                 found[name] = file
         return found
 

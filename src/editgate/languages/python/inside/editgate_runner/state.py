@@ -17,6 +17,8 @@ from itertools import chain
 from types import BuiltinFunctionType, CodeType, FrameType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
+from .probes import real_path
+
 _NAMES = vars(ModuleType)["__dict__"].__get__
 PLAIN = frozenset({str, bytes, int, float, bool, complex, type(None), range, type(...)})
 OPAQUE = (ModuleType, CodeType, FrameType, BuiltinFunctionType, logging.Handler, logging.Manager)
@@ -36,7 +38,7 @@ MOST_OBJECTS = 100_000  # under one name; beyond it, the name counts as changed
 @functools.cache
 def project_path(file: str, root: str) -> str | None:
     """A file's one path from the root, also if it was imported through `..` or a link."""
-    real = "" if file.startswith("<") or "\0" in file else os.path.realpath(file)
+    real = "" if file.startswith("<") or "\0" in file else real_path(file)
     ours = real.startswith(root + "/") and "/site-packages/" not in real
     return real[len(root) + 1 :] if ours else None
 

@@ -15,6 +15,7 @@ from typing import Any
 from . import state
 
 _ABSENT = object()
+_UNIQUE = re.compile(r"[0-9a-f]{12,}")  # an address or a hash, which no other test would ask for
 _FIXED = (type, *state.OPAQUE, property, staticmethod, classmethod, re.Pattern)
 
 
@@ -135,7 +136,8 @@ class Watchlist:
         if not _same(sys.modules, self._modules):
             other = {key for key, was in self._modules.items() if sys.modules.get(key) is not was}
             other |= set(state.stand_ins()) - self._modules.keys()
-            lines |= {f":sys.modules.{name} replaced" for name in other} | self._late()
+            lines |= {f":sys.modules.{_UNIQUE.sub('', name)} replaced" for name in other}
+            lines |= self._late()
         return list(lines)
 
     def _late(self) -> set[str]:
