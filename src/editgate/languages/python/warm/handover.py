@@ -135,7 +135,7 @@ class Handover:
 
 
 def _acted_on(nodes: Iterable[ast.AST]) -> Iterator[str]:
-    """The first names of what is called just for the effect, and of what is assigned into."""
+    """The first names in calls that are made just for the effect, and of what is assigned into."""
     for node in nodes:
         if isinstance(node, ast.Attribute | ast.Subscript) and type(node.ctx) is not ast.Load:
             yield _first_name(node)
@@ -144,7 +144,8 @@ def _acted_on(nodes: Iterable[ast.AST]) -> Iterator[str]:
             called = getattr(value, "func", None)
             harmless = getattr(called, "attr", getattr(called, "id", "")) in _LEAVE_NOTHING
             if not harmless and (isinstance(node, ast.Expr) or _first_name(value) == "open"):
-                yield _first_name(value)
+                given = (one for one in getattr(value, "args", ()) if isinstance(one, ast.Name))
+                yield from map(_first_name, (value, *given))
 
 
 def _called(statement: ast.stmt) -> Iterator[str]:

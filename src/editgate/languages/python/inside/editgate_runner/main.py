@@ -21,7 +21,7 @@ def main(path: str) -> None:
     if request.get("serve"):
         from .serve import ForkServer
 
-        session.run(server := ForkServer(session), server.deferred)
+        session.run(server := ForkServer(session), server.deferred, server.jobs)
         os._exit(1)  # pytest gave up before it came to the tests
     if request.get("watch"):
         from .lines import Lines

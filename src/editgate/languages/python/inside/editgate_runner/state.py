@@ -168,9 +168,8 @@ def summary(thing: Any, parts: list[Any]) -> str:
     """What the parts do not show."""
     kind = type(thing)
     if issubclass(kind, type):
-        return str(
-            [[c.__qualname__ for c in s] for s in (thing.__mro__, type.__subclasses__(thing))]
-        )
+        # Not its subclasses, which come and go with the garbage collector.
+        return str([one.__qualname__ for one in thing.__mro__])
     if kind is FunctionType and (code := thing.__code__).co_name == "<lambda>":
         return repr((code.co_code, code.co_names, [c for c in code.co_consts if type(c) in PLAIN]))
     if issubclass(kind, ModuleType):
