@@ -54,9 +54,20 @@ def new_repo(path, files):
     return path
 
 
-def new_environment(path, *more):
+def other_python(version):
+    """One that is installed beside this one, by a pattern for its version."""
+    beside = Path(sys.base_prefix).parent.glob(f"{version}*/bin/python")
+    if not (found := [*beside, *Path("/usr/bin").glob(f"python{version}")]):
+        pytest.skip(f"needs Python {version} beside this one")
+    return min(found)
+
+
+def new_environment(path, *more, python=None):
     """A virtual environment that has pytest, these packages and nothing else."""
-    venv.create(path, symlinks=True)
+    if python:
+        subprocess.run([python, "-m", "venv", "--without-pip", path], check=True)
+    else:
+        venv.create(path, symlinks=True)
     ours, theirs = Path(pytest.__file__).parents[1], next(path.glob("lib/*/site-packages"))
     for package in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", *more):
         for folder in (ours / package, *ours.glob(f"{package.replace('xdist', 'pytest_xdist')}-*")):

@@ -87,6 +87,11 @@ class ShellCheck(Check):
 
     def _execute(self, context: CheckContext, tree: Tree, arguments: Iterable[str]) -> _Run:
         spec, tool, places = self.spec, self.tool, context.places
+        if done := self._without_a_sandbox(context, tree, arguments):
+            site = reports.ToolPaths(tree, context.working_copy.view.copy, spec.cwd)
+            return _Run(
+                done, ToolOutput(spec, tree, site, done.output, []), self._fault(done, False)
+            )
         name = f"report-{os.urandom(6).hex()}"
         command = self._filled(tool.command, tree, str(places.scratch / name), '"$@"')
         # `CI` means no watching, no snapshots written, and no `.only`.
@@ -100,6 +105,12 @@ class ShellCheck(Check):
             written = _take_reports(context.scratch / name)
         output = ToolOutput(spec, tree, self._site(context, tree), done.output, written)
         return _Run(done, output, self._fault(done, bool(written)))
+
+    def _without_a_sandbox(
+        self, context: CheckContext, tree: Tree, arguments: Iterable[str]
+    ) -> Completed | None:
+        """For a tool that runs none of the project's code, and is quicker than a sandbox starts."""
+        return None
 
     def _site(self, context: CheckContext, tree: Tree) -> reports.ToolPaths:
         return reports.ToolPaths(tree, context.places.root, self.spec.cwd)

@@ -95,6 +95,7 @@ class Resources:
             self._idle.insert(0 if spare else len(self._idle), copy)
 
     def stop_warm_runners(self) -> None:
+        self.keep_warm = False
         while self.warm:
             self.warm.popitem()[1].close()
 

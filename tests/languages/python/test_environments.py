@@ -12,6 +12,7 @@ from support.repos import (
     commit,
     need,
     new_environment,
+    other_python,
     python_with_plugins,
     replace,
     write,
@@ -172,13 +173,7 @@ def test_a_missing_pytest_is_an_error(repo, tmp_path):
 
 @pytest.fixture
 def oldest_python():
-    found = [
-        *Path(sys.base_prefix).parent.glob("3.9*/bin/python"),
-        *Path("/usr/bin").glob("python3.9"),
-    ]
-    if not found:
-        pytest.skip("needs Python 3.9 beside this one")
-    return found[0]
+    return other_python("3.9")
 
 
 def test_all_that_runs_in_the_projects_interpreter_compiles_on_the_oldest(oldest_python, tmp_path):
@@ -229,6 +224,16 @@ def test_a_lint_finding_is_reproduced_with_the_projects_added_rules(make_repo):
         write(repo, {"a.py": "import sys\nimport os\n\nprint(os, sys)\n"})
         (finding,) = gate.check().findings
     assert finding.reproduce == "ruff check --select=E9,F --extend-select=I a.py"
+
+
+def test_ruff_format_holds_a_change_to_the_layout_and_not_the_old_files(make_repo):
+    files = {"editgate.yaml": "checks: [use: ruff-format]\n", "a b.py": "", "old.py": "x=1\n"}
+    with Gate(repo := make_repo(files), python=sys.executable) as gate:
+        write(repo, {"a b.py": "y = 2\n", "old.py": "x=2\n"})
+        assert not gate.check(depth="affected").findings
+        write(repo, {"a b.py": "y=2\n"})
+        (finding,) = gate.check(depth="affected").findings
+    assert (finding.path, finding.check) == ("a b.py", "ruff-format")
 
 
 def test_an_old_syntax_error_excuses_only_itself(make_repo):

@@ -2,11 +2,13 @@
 
 import sys
 
+import psutil
 import pytest
-from support.repos import PROJECT, new_repo, replace
+from support.repos import PROJECT, new_repo, replace, write
 
 from editgate import Gate
 from editgate.change import Change, File
+from editgate.languages.python.references import checker
 from editgate.languages.python.references.affected import Affected
 
 pytestmark = pytest.mark.slow
@@ -56,10 +58,12 @@ FILES = {
 }
 
 
-@pytest.fixture(scope="module")
-def gate(tmp_path_factory):
+@pytest.fixture(scope="module", params=["cold", "warm"])
+def gate(tmp_path_factory, request):
     repo = new_repo(tmp_path_factory.mktemp("references").resolve() / "repo", FILES)
     with Gate(repo, python=sys.executable) as gate:
+        if request.param == "warm":
+            gate.warm()
         yield gate
 
 
@@ -232,3 +236,25 @@ def test_a_warm_gate_looks_at_one_body_only_where_no_other_code_can_tell(make_re
         ):
             verdict = gate.check(replace("till.py", old, new), depth="affected")
             assert [finding.line for finding in verdict.findings] == lines, verdict.feedback
+
+
+def test_a_warm_gate_asks_a_server_that_follows_the_tree_and_may_die(make_repo, monkeypatch):
+    repo = make_repo(FILES | {"till.py": TILL, "shop.py": "import till\n"})
+    uses = ("shop.py", "till\n", "till\n\n\ndef sell():\n    return 'é', till.{}()\n")
+
+    def rejects(name):
+        edit = replace(*uses[:2], uses[2].format(name))
+        return gate.check(edit, depth="affected").status == "rejected"
+
+    with Gate(repo) as gate, monkeypatch.context() as patch:
+        gate.warm()
+        patch.setattr(checker, "_in_a_new_process", None)
+        assert not rejects("receipt") and rejects("bill")
+        write(repo, {"till.py": TILL.replace("receipt", "bill")})
+        assert rejects("receipt") and not rejects("bill")
+        write(repo, {"till.py": "from more import receipt as receipt\n", "more.py": TILL})
+        assert not rejects("receipt") and rejects("bill")
+        patch.undo()
+        servers = (one for one in psutil.Process().children() if one.name() == "ty")
+        max(servers, key=lambda one: (one.create_time(), one.pid)).kill()
+        assert rejects("bill")

@@ -11,7 +11,7 @@ from editgate.languages.python.pytest import Pytest
 from editgate.languages.python.references.check import References
 from editgate.languages.python.requirements import names_in
 from editgate.languages.python.roles import PythonRoles
-from editgate.languages.python.ruff import Ruff
+from editgate.languages.python.ruff import Ruff, RuffFormat
 from editgate.languages.python.shape import PythonShape
 from editgate.languages.python.syntax import PythonSyntax
 from editgate.languages.python.tools import TOOLS, DjangoTest, TypeChecker, Unittest
@@ -29,6 +29,7 @@ LANGUAGE = Language(
         "unittest": Unittest,
         "django-test": DjangoTest,
         **TOOLS,
+        "ruff-format": RuffFormat,
         "pyright": TypeChecker,
         "ty": TypeChecker,
     },

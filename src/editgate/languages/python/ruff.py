@@ -1,22 +1,26 @@
-"""Lint with ruff. It runs none of the project's code, so it needs no sandbox."""
+"""Lint and layout, by ruff. It runs none of the project's code, so it needs no sandbox."""
 
 import json
 import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from editgate.change import File
+from editgate.checks.command import CommandAnalyser
 from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.languages.python import imports
 from editgate.languages.python.detection import configures
 from editgate.languages.python.interpreter import interpreter, toolchain_of
 from editgate.languages.python.sources import Linter, python_files, toml_table
+from editgate.languages.python.tools import TOOLS
+from editgate.policy.checks import CheckSpec
+from editgate.sandbox.base import Completed
 from editgate.verdict import Finding
 from editgate.workspace import Tree, disk
 
@@ -159,20 +163,8 @@ class Ruff(Linter):
         files: Sequence[str],
     ) -> subprocess.CompletedProcess[str]:
         lint_options = () if options is None else (*options, *self.spec.args)
-        argv = [_program(context), *action, "--no-cache", "--force-exclude", *lint_options, "--"]
-        try:
-            return subprocess.run(
-                [*argv, *(folder / file for file in files)],
-                cwd=folder / self.spec.cwd,
-                env={"NO_COLOR": "1"},
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=context.limit,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise CheckError(f"ruff could not run: {error}") from None
+        argv = [*action, "--no-cache", "--force-exclude", *lint_options, "--"]
+        return _ruff(context, folder / self.spec.cwd, [*argv, *(folder / file for file in files)])
 
     def _finding(self, row: dict[str, Any], path: str, options: Sequence[str]) -> Finding:
         chosen = [option for option in options if option.startswith(("--select", "--extend"))]
@@ -184,6 +176,39 @@ class Ruff(Linter):
             check=self.spec.title,
             reproduce=shlex.join(["ruff", "check", *chosen, path]),
         )
+
+
+class RuffFormat(CommandAnalyser):
+    def __init__(self, spec: CheckSpec) -> None:
+        super().__init__(spec, TOOLS["ruff-format"])
+
+    def _without_a_sandbox(
+        self, context: CheckContext, tree: Tree, arguments: Iterable[str]
+    ) -> Completed | None:
+        toolchain = toolchain_of(context)
+        if not (toolchain.on_host and toolchain.has("ruff", "")) or self.spec.variables:
+            return None
+        options = ["format", "--check", "--no-cache", "--force-exclude", *self.spec.args]
+        done = _ruff(context, context.folder(tree) / self.spec.cwd, [*options, "--", *arguments])
+        return Completed(done.returncode, done.stdout + done.stderr, 0.0)
+
+
+def _ruff(
+    context: CheckContext, folder: Path, arguments: Sequence[str | Path]
+) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            [_program(context), *arguments],
+            cwd=folder,
+            env={"NO_COLOR": "1"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=context.limit,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise CheckError(f"ruff could not run: {error}") from None
 
 
 def _program(context: CheckContext) -> str:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.gate import codes, ran
-from support.repos import new_repo, replace
+from support.repos import new_environment, new_repo, other_python, replace
 
 from editgate import Gate
 from editgate.languages.python.warm import forks
@@ -122,17 +122,19 @@ def _always_choose():
         yield
 
 
-@pytest.fixture(scope="module")
-def gate(tmp_path_factory):
-    with Gate(new_repo(tmp_path_factory.mktemp("deferred").resolve() / "repo", FILES)) as gate:
+@pytest.fixture(scope="module", params=["this Python", "one with sys.monitoring"])
+def gate(tmp_path_factory, request):
+    folder, python = tmp_path_factory.mktemp("deferred").resolve(), None
+    if request.param != "this Python":
+        python = new_environment(folder / "env", python=other_python("3.1[2-9]")) / "bin/python"
+    with Gate(new_repo(folder / "repo", FILES), python=python) as gate:
         assert gate.warm() == []
         assert updater_of(gate).map.units
         yield gate
 
 
 def updater_of(gate):
-    (warm,) = gate.resources(gate.repo.snapshot()).warm.values()
-    return warm.updater
+    return next(iter(gate.resources(gate.repo.snapshot()).warm.values())).updater
 
 
 def checked(gate, *steps, **options):

@@ -5,12 +5,16 @@ import os
 import subprocess
 from collections.abc import Hashable, Sequence
 from dataclasses import astuple, dataclass
+from threading import Lock
+from typing import cast
 
 from editgate.checks.compare.surplus import surplus
 from editgate.checks.context import CheckContext
 from editgate.errors import CheckError
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references.layout import module_of
+from editgate.languages.python.references.server import SETTINGS, TyServers
+from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree, disk
 
 IMPORTS = ("import-not-found", "missing-module-member")
@@ -20,9 +24,8 @@ CALLS = (
     *("parameter-already-assigned", "positional-only-parameter-as-kwarg", "no-matching-overload"),
 )
 _RULES = (*IMPORTS, *NAMES, *CALLS, "unused-coroutine", "invalid-syntax")
-# A comment that silences a type checker does not make a name exist.
-_SETTINGS = b"[analysis]\nrespect-type-ignore-comments = false\n"
 _FILES_A_RUN = 1000
+_OF_TY, _STARTING = CheckSpec(use="python-references"), Lock()
 
 
 @dataclass(frozen=True)
@@ -84,16 +87,45 @@ def roots(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:
 def _suspects(
     context: CheckContext, tree: Tree, paths: Sequence[str], version: tuple[int, ...]
 ) -> list[Suspect]:
-    from ty import find_ty_bin
-
-    folder, python = context.folder(tree), interpreter(context)
-    disk.publish(settings := context.scratch / "ty.toml", _SETTINGS)
+    python, number = interpreter(context), "{}.{}".format(*version)
     # Not the environment itself, whose editable installs lead to the unchanged code.
     libraries = (e for e in python.path if python.on_host and e.endswith("-packages"))
-    search = [*(folder / root for root in roots(context, tree, paths)), *libraries]
+    search = [*roots(context, tree, paths), *libraries]
+    servers = _servers(context)
+    if not servers or (told := servers.check(context, tree, paths, number, search)) is None:
+        return _in_a_new_process(context, tree, paths, number, search)
+    found = []
+    for path, row in ((path, row) for path, rows in told.items() for row in rows):
+        if row.get("code") in _RULES:
+            place = row["range"]
+            start, end = (
+                (place[k]["line"] + 1, place[k]["character"] + 1) for k in ("start", "end")
+            )
+            found.append(Suspect(path, start[0], start, end, row["code"], row["message"]))
+    return found
+
+
+def _servers(context: CheckContext) -> TyServers | None:
+    """Only a gate that is kept warm has any."""
+    resources = context.resources
+    if context.cold or not resources.keep_warm:
+        return None
+    with _STARTING:
+        if _OF_TY not in resources.warm:
+            resources.warm[_OF_TY] = TyServers(resources)
+        return cast(TyServers, resources.warm[_OF_TY])
+
+
+def _in_a_new_process(
+    context: CheckContext, tree: Tree, paths: Sequence[str], version: str, search: Sequence[str]
+) -> list[Suspect]:
+    from ty import find_ty_bin
+
+    folder = context.folder(tree)
+    disk.publish(settings := context.scratch / "ty.toml", SETTINGS.encode())
     argv = [find_ty_bin(), "check", f"--config-file={settings}", "--output-format=gitlab"]
-    argv += ["--python-platform=all", "--python-version={}.{}".format(*version), "--exit-zero"]
-    argv += [f"--project={folder}", *(f"--extra-search-path={entry}" for entry in search)]
+    argv += ["--python-platform=all", f"--python-version={version}", "--exit-zero"]
+    argv += [f"--project={folder}", *(f"--extra-search-path={folder / entry}" for entry in search)]
     found = []
     for first in range(0, len(paths), _FILES_A_RUN):
         try:

@@ -75,6 +75,9 @@ class NarrowedRun:
         context, found = self.forks.context, self.found
         if found.reimport and not found.unsure:
             self._collector = self.forks.compare(found, context.head, lambda: self._wanted(final))
+        for test in found.gone - self.before.tests.keys():
+            if named(self.before.tests, function_of(test)):  # its id may hold the time of day
+                found.doubt(f"{function_of(test)} has lost rows")
         return self._chosen(final)
 
     def _wanted(self, final: bool) -> set[str]:

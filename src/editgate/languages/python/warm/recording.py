@@ -96,8 +96,8 @@ class Recording:
 
     def _restart(self) -> None:
         self.runner.start(self.tree, self.python.executable, self.limits)
+        first = self.runner.collect(self.tree, self.limits)
         if self.preload:
-            first = self.runner.collect(self.tree, self.limits)
             self.runner.preload(first.facts["imported"], self.limits)
 
     def _import(self, defer: bool) -> None:
