@@ -85,7 +85,7 @@ class ShellCheck(Check):
             raise CheckError(f"{self.spec.title} runs in {cwd}, which is not in the repository.")
         return tree.is_dir(cwd)
 
-    def _execute(self, context: CheckContext, tree: Tree, arguments: Iterable[str]) -> _Run:
+    def _execute(self, context: CheckContext, tree: Tree, arguments: Sequence[str]) -> _Run:
         spec, tool, places = self.spec, self.tool, context.places
         if done := self._without_a_sandbox(context, tree, arguments):
             site = reports.ToolPaths(tree, context.working_copy.view.copy, spec.cwd)
@@ -107,7 +107,7 @@ class ShellCheck(Check):
         return _Run(done, output, self._fault(done, bool(written)))
 
     def _without_a_sandbox(
-        self, context: CheckContext, tree: Tree, arguments: Iterable[str]
+        self, context: CheckContext, tree: Tree, arguments: Sequence[str]
     ) -> Completed | None:
         """For a tool that runs none of the project's code, and is quicker than a sandbox starts."""
         return None
@@ -183,7 +183,7 @@ class CommandAnalyser(ShellCheck, Analyser):
                 return [], ""
         if not self._present(context, tree):
             return [], ""
-        run = self._execute(context, tree, map(self._argument, files))
+        run = self._execute(context, tree, [*map(self._argument, files)])
         if run.fault:
             return [], run.explain(run.fault)
         if not self.tool.findings:

@@ -17,7 +17,7 @@ from editgate.sandbox.base import Command, Completed, Places, Sandbox, View
 from editgate.workspace import Repository, Tree, disk, storage
 from editgate.workspace.copy import Copy
 
-_KEPT_COPIES = 6  # more are made when needed, and removed afterwards
+_KEPT_COPIES = 8  # more are made when needed, and removed afterwards
 
 
 class WorkingCopy:

@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -183,13 +183,16 @@ class RuffFormat(CommandAnalyser):
         super().__init__(spec, TOOLS["ruff-format"])
 
     def _without_a_sandbox(
-        self, context: CheckContext, tree: Tree, arguments: Iterable[str]
+        self, context: CheckContext, tree: Tree, arguments: Sequence[str]
     ) -> Completed | None:
         toolchain = toolchain_of(context)
         if not (toolchain.on_host and toolchain.has("ruff", "")) or self.spec.variables:
             return None
+        folder = context.folder(tree) / self.spec.cwd
+        if any((folder / name).is_symlink() for name in arguments):
+            return None  # it may lead to a file that checks are not to see
         options = ["format", "--check", "--no-cache", "--force-exclude", *self.spec.args]
-        done = _ruff(context, context.folder(tree) / self.spec.cwd, [*options, "--", *arguments])
+        done = _ruff(context, folder, [*options, "--", *arguments])
         return Completed(done.returncode, done.stdout + done.stderr, 0.0)
 
 

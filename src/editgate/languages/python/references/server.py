@@ -103,6 +103,7 @@ class TyServers:
 
     def __init__(self, resources: Resources) -> None:
         self._copy, self._lock = resources.new_copy(), Lock()
+        self._copy.watch = True
         self._servers: dict[object, _Server] = {}
         self._tree: Tree | None = None
         self._environment = ""
