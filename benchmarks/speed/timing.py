@@ -1,11 +1,12 @@
 """What every part of the benchmark measures of editgate."""
 
-import shutil
+import sys
 import time
 from pathlib import Path
 from typing import Any
 
 import psutil
+from other_version import OtherVersion
 
 from editgate import Gate, Verdict
 
@@ -29,14 +30,14 @@ def warming(gate: Gate) -> float:
 
 def warmed(repo: Path, **options: Any) -> tuple[Gate, Row]:
     """A gate that was warmed from nothing, closed, and warmed again from the map on disk."""
-    shutil.rmtree(repo / ".git/editgate", ignore_errors=True)
-    with Gate(repo, **options) as first:
-        row = {"part": "warm", "first": warming(first), "memory": memory()}
+    first = OtherVersion(sys.executable, repo, **options)  # or earlier projects' memory would count
+    row = {"part": "warm", "first": first.timed("warm"), "memory": memory(first.process.pid)}
+    first.close()
     gate = Gate(repo, **options)
     return gate, row | {"again": warming(gate)}
 
 
-def memory(pid: int | None = None) -> int:
+def memory(pid: int) -> int:
     me = psutil.Process(pid)
     alive = (p for p in (me, *me.children(recursive=True)) if p.status() != "zombie")
     return sum(process.memory_full_info().pss for process in alive)
