@@ -104,3 +104,15 @@ def test_git_describes_the_change(gate):
     edit = "--- /dev/null\n+++ b/docs/draft.md\n@@ -0,0 +1 @@\n+Soon\n"
     verdict = gate.check(edit, depth="affected")
     assert [finding.test for finding in verdict.findings] == ["test_shop.py::test_no_drafts"]
+
+
+def test_a_test_that_fails_only_when_it_is_recorded_always_runs_and_brings_no_others(make_repo):
+    shy = "\n\ndef test_shy():\n    assert type(shop) is type(codecs)\n"
+    with (
+        Gate(make_repo({"shop.py": SHOP, "test_shop.py": TESTS + shy})) as gate,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        patch.setattr(forks, "CHEAP_SUITE", 0)
+        assert gate.warm() == []
+        verdict = gate.check(replace("shop.py", '"usd": 2', '"usd": 1 + 1'), depth="affected")
+    assert ran(verdict).summary == "4 of 13 tests: the others cannot reach the change"

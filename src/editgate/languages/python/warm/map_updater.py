@@ -20,7 +20,7 @@ from editgate.languages.python.warm.pipe import GaveUp, Unavailable
 from editgate.languages.python.warm.reach import Reach
 from editgate.languages.python.warm.recording import Recording, differing
 from editgate.languages.python.warm.runner import Runner
-from editgate.languages.python.warm.testmap import Footprint, TestMap
+from editgate.languages.python.warm.testmap import BLIND, Footprint, TestMap
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 from editgate.workspace.objects import MissingObject
@@ -170,12 +170,13 @@ class MapUpdater:
             cold = self._cold_results(recording.tree)
             self._make(recording, None, recording.start(None, defer=True), cold)
             return
-        if surprises := set(differing(results, run.results)) - testmap.fragile:
+        unlike = set(differing(results, run.results))
+        if surprises := unlike - testmap.fragile - testmap.marked([BLIND]):
             results = recording.named(self._cold_results(recording.tree))
             sketch = recording.sketch(results, testmap, run, surprises)
             self.map = replace(sketch, fragile=recording.fragile(run, results)).prepare()
             testmap = self._refine(recording, results)
-        elif guessed and not testmap.fragile:
+        elif guessed and not (unlike or testmap.fragile):
             self._resources.keep(self._spec, recording.tree, run.results)
         self.map = recording.with_order(testmap, run)
 

@@ -276,8 +276,15 @@ class Recording:
                 marks = self._marks(raw, opened) | writes
                 state = tuple(run.events.other.get("state", ()))
                 return Footprint(got.status, (wanted or got).seconds, marks, (*needs,), state)
+            if wanted and not needs and self._status_unrecorded(test) == wanted.status:
+                # Such as a test with a time limit, which the profiler makes it miss.
+                return Footprint(wanted.status, wanted.seconds, frozenset([BLIND]), (), ())
         status, seconds = (wanted.status, wanted.seconds) if wanted else ("failed", 0.0)
         return Footprint(status, seconds, frozenset([BLIND]), (*self.tests[:number],), ())
+
+    def _status_unrecorded(self, test: str) -> str:
+        (run,) = self._run([{"only": [test]}])
+        return "" if run.results.problem else run.results.status(test)
 
     def _run(self, jobs: list[ForkJob]) -> list[PytestRun]:
         if any(job["only"] is None for job in jobs):
