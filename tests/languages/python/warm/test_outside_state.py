@@ -131,3 +131,17 @@ def test_a_changed_environment_and_pruned_history(make_repo, monkeypatch):
         assert gate.check(depth="affected").accepted
         monkeypatch.setenv("TZ", "JST-9")
         assert gate.check(depth="affected").status == "rejected"
+
+
+def test_the_last_result_of_a_doctest_is_no_state(make_repo, monkeypatch):
+    monkeypatch.setattr(forks, "CHEAP_SUITE", 0)
+    example = ">>> now()  # doctest: +ELLIPSIS\n    1..."
+    source = f'def now():\n    """\n    {example}\n    """\n    return 1\n'
+    test = "import doctest\n\nimport clock\n"
+    test += "".join(
+        f"\n\ndef test_{n}():\n    assert not doctest.testmod(clock).failed\n" for n in "ab"
+    )
+    with Gate(make_repo({"clock.py": source, "test_clock.py": test})) as gate:
+        gate.warm()
+        verdict = gate.check(replace("clock.py", "return 1", "return 12"), depth="affected")
+    assert "cannot reach" in ran(verdict).summary

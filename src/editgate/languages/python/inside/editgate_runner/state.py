@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import decimal
 import functools
@@ -91,13 +92,14 @@ def parts_of(thing: Any) -> list[Any]:
 
 
 def is_bookkeeping(key: Any, names: dict[Any, Any]) -> bool:
-    """Whether an entry is the interpreter's, pytest's or the logging module's own."""
+    """Whether an entry is the interpreter's, the test runner's or the logging module's own."""
     if names is VARIABLES:
         return os.fsdecode(key) in _OF_THE_RUN
     return type(key) is str and (
         key in _NOT_STATE
         or (key in _OF_A_LOGGER and "propagate" in names)
         or (key.startswith("last_") and names is sys.__dict__)  # pytest notes each failure there
+        or (key == "_" and names is builtins.__dict__)  # and doctest each result
     )
 
 
