@@ -94,6 +94,9 @@ def soak(
     with Gate(repo) as warm:
         if notes := warm.warm():
             raise AssertionError(notes)
+        # ty starts at the first edit that names something new, which is no growth.
+        fields = {"file_path": "stats.py", "content": SOURCE.format("sum", "abs(0)")}
+        warm.check(json.dumps({"name": "Write", "input": fields}), depth="affected")
         for number in range(1, max(marks) + 1):
             if docker and number % 40 == 2:
                 with Gate(repo, policy=docker) as gate:

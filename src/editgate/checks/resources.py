@@ -45,6 +45,7 @@ class Resources:
         self.warm: dict[CheckSpec, WarmRunner] = {}
         self.keep_warm = False  # start a warm runner for any suite that turns up
         self.threads = ThreadPoolExecutor(64, "editgate")
+        self.preparing = Lock()  # held while an inspection gets ready beside the suites
         self._idle: list[WorkingCopy] = []
         self._lock = Lock()
 

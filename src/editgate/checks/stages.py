@@ -78,9 +78,12 @@ class Stages:
                 self._started[check.spec] = self._submit(partial(_timed_suite, check))
 
     def _prepare_inspections(self) -> None:
+        """One at a time: it outlasts a check that is rejected, and each takes a copy."""
+        turn = self.context.resources.preparing
         for check in self.checks if self._started and not self.rejected else ():
-            if isinstance(check, Inspection):
-                self._preparing.append(self._submit(check.prepare))
+            if isinstance(check, Inspection) and turn.acquire(blocking=False):
+                self._preparing.append(future := self._submit(check.prepare))
+                future.add_done_callback(lambda _: turn.release())
 
     def _inspect(self, check: Inspection) -> _Judged:
         for future in self._preparing:
