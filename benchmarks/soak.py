@@ -107,6 +107,7 @@ def soak(
             else:
                 check(warm, number, "affected", apply=number % 10 == 6)
             if number in marks:
+                warm.warm()  # so that no recording is under way
                 yield f"{number} checks", usage(folder, bool(docker))
     clean = [sys.executable, "-m", "editgate", "clean", "--repo", repo]
     for flags in ([], ["--snapshots"]):

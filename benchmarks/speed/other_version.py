@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 class OtherVersion:
-    def __init__(self, python: str, repo: Path, **options: object) -> None:
+    def __init__(self, python: str, repo: Path, /, **options: object) -> None:
         shutil.rmtree(repo / ".git/editgate", ignore_errors=True)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         argv = [python, __file__, repo, json.dumps(options, default=str)]

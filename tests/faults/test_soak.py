@@ -25,7 +25,7 @@ def test_checks_leave_little_behind_and_clean_clears_it(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     early, late, cleaned, emptied = json.loads(done.stdout)
-    # The room is for a recording that may be under way. One leak a check would need 36.
+    # The room is for a process that has imported an edit. One leak a check would need 36.
     room = {"descriptors": 24, "threads": 5, "processes": 4, "memory_mib": 150, "files": 36 * 8}
     assert {name: late[name] for name in room if late[name] > early[name] + room[name]} == {}
     assert (cleaned["processes"], cleaned["threads"]) == (1, 1)

@@ -248,7 +248,9 @@ class MapUpdater:
             self._needed.clear()
             if self.map and not self._superseded.is_set():
                 runner.home = self.map.tree
-                runner.get_ready(runner.collect(self.map.tree, limits), limits)
+                runner.get_ready(ready := runner.collect(self.map.tree, limits), limits)
+                for older in [one for one in runner.collectors if one is not ready]:
+                    runner.drop(older)
 
     def _cold_results(self, tree: Tree) -> Results:
         if (results := self._resources.recall(self._spec, tree)) is None:
