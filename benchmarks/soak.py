@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -108,6 +109,7 @@ def soak(
                 check(warm, number, "affected", apply=number % 10 == 6)
             if number in marks:
                 warm.warm()  # so that no recording is under way
+                time.sleep(0.5)  # and the runner has forked for the next check
                 yield f"{number} checks", usage(folder, bool(docker))
     clean = [sys.executable, "-m", "editgate", "clean", "--repo", repo]
     for flags in ([], ["--snapshots"]):

@@ -13,7 +13,7 @@ from typing import Any, Self
 from editgate import criteria, feedback
 from editgate.change import Change
 from editgate.checks import formats
-from editgate.checks.base import Suite
+from editgate.checks.base import Inspection, Suite
 from editgate.checks.context import CheckContext
 from editgate.checks.resources import Resources
 from editgate.checks.stages import Stages
@@ -197,7 +197,9 @@ class Gate:
         stages.apply("boundaries", "criteria", partial(crossed, given=self._policies.file))
         if reaches(depth, "static"):
             stages.apply(formats.NAME, "compile", formats.check)
-            stages.run("compile", "lint")
+            stages.run("compile")
+            stages.prepare_inspections()
+            stages.run("lint")
             stages.take_quick_rejections()
             stages.apply("criteria", "criteria", criteria.before_tests)
         if reaches(depth, "affected"):
@@ -267,7 +269,10 @@ class Gate:
         tree = self.repo.snapshot()
         self._keep_warm |= mapped
         with self.context(tree, Change()) as context:
-            suites = (check for check in all_checks(context) if isinstance(check, Suite))
+            checks = all_checks(context)
+            for inspection in (check for check in checks if isinstance(check, Inspection)):
+                inspection.warm(context)
+            suites = (check for check in checks if isinstance(check, Suite))
             notes = [(s.spec.title, s.warm(context, wait=wait, mapped=mapped)) for s in suites]
             if wait:
                 context.working_copy.watch = True

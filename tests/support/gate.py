@@ -41,5 +41,11 @@ def codes(verdict):
     return [finding.code for finding in verdict.findings]
 
 
+def warm_of(gate):
+    """The warm runner of its one pytest suite."""
+    warm = gate.resources(gate.repo.snapshot()).warm
+    return next(runner for spec, runner in warm.items() if spec.use == "pytest")
+
+
 def ran(verdict, name="pytest"):
     return next(check for check in verdict.checks if check.name == name)

@@ -74,6 +74,9 @@ class Inspection(Check, ABC):
 
     stage: Stage = "references"
 
+    def warm(self, context: CheckContext) -> None:
+        """Get ready for quick checks of edits to the base."""
+
     def prepare(self, context: CheckContext) -> None:
         """Do what needs no test results. It is called while a warm suite is running."""
 

@@ -24,7 +24,7 @@ from editgate.verdict import CheckRun, Finding, Stage, Status, Verdict
 _Judged = tuple[list[Finding], CheckRun]
 _Step = Callable[[CheckContext], tuple[CheckContext, list[Finding]]]
 _T = TypeVar("_T")
-_AT_ONCE, _QUICKLY = 0.1, 0.2  # seconds
+_QUICKLY = 0.3  # seconds
 
 
 @dataclass
@@ -77,8 +77,11 @@ class Stages:
             if isinstance(check, Suite) and check.is_warm(self.context):
                 self._started[check.spec] = self._submit(partial(_timed_suite, check))
 
-    def _prepare_inspections(self) -> None:
-        """One at a time: it outlasts a check that is rejected, and each takes a copy."""
+    def prepare_inspections(self) -> None:
+        """Beside the warm suites, which leave a core idle as often as not.
+
+        One at a time: it outlasts a check that is rejected, and each takes a copy.
+        """
         turn = self.context.resources.preparing
         for check in self.checks if self._started and not self.rejected else ():
             if isinstance(check, Inspection) and turn.acquire(blocking=False):
@@ -96,12 +99,7 @@ class Stages:
 
     def take_quick_rejections(self) -> None:
         """A warm suite that has failed already spares the work of what would come before it."""
-        self._take_rejections(_AT_ONCE)
-        self._prepare_inspections()  # beside the suites, which leave a core idle as often as not
-        self._take_rejections(_QUICKLY)
-
-    def _take_rejections(self, seconds: float) -> None:
-        done = wait(self._started.values(), seconds).done if not self.rejected else ()
+        done = wait(self._started.values(), _QUICKLY).done if not self.rejected else ()
         for spec, future in self._started.items():
             if future in done and not future.exception() and _rejects(future.result()[0]):
                 self._record(spec.title, "test", future.result)

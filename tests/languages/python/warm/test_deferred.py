@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.gate import codes, ran
+from support.gate import codes, ran, warm_of
 from support.repos import new_environment, new_repo, other_python, replace
 
 from editgate import Gate
@@ -129,12 +129,8 @@ def gate(tmp_path_factory, request):
         python = new_environment(folder / "env", python=other_python("3.1[2-9]")) / "bin/python"
     with Gate(new_repo(folder / "repo", FILES), python=python) as gate:
         assert gate.warm() == []
-        assert updater_of(gate).map.units
+        assert warm_of(gate).updater.map.units
         yield gate
-
-
-def updater_of(gate):
-    return next(iter(gate.resources(gate.repo.snapshot()).warm.values())).updater
 
 
 def checked(gate, *steps, **options):
@@ -213,7 +209,7 @@ def test_a_suite_whose_later_modules_add_rows_to_earlier_ones_is_collected_as_us
     first += "def test_small(n):\n    assert n < shop.width()\n"
     later = "import shop\n\nshop.SIZES.append(9)\n"
     with Gate(make_repo({"shop.py": SHOP, "test_a.py": first, "test_b.py": later})) as gate:
-        assert gate.warm() == [] and not updater_of(gate).map.units
+        assert gate.warm() == [] and not warm_of(gate).updater.map.units
         verdict = checked(gate, ("shop.py", "[1, 2]", "[1, 2, 0]"))
     assert verdict.accepted and ran(verdict).summary.startswith("1 of 3"), ran(verdict).summary
 
@@ -221,7 +217,7 @@ def test_a_suite_whose_later_modules_add_rows_to_earlier_ones_is_collected_as_us
 def test_after_an_edit_of_unsure_reach_only_tests_that_do_something_new_are_recorded(make_repo):
     with Gate(make_repo(FILES)) as gate:
         gate.warm()
-        updater = updater_of(gate)
+        updater = warm_of(gate).updater
         act = ("shop.py", "announce(KIND)", "announce(KIND)\nmimetypes.add_type('c/d', '.zzr')")
         assert "changes what runs at import" in ran(checked(gate, act, apply=True)).summary
         updater.wait()

@@ -5,7 +5,7 @@ import os
 
 import psutil
 import pytest
-from support.gate import codes, ran
+from support.gate import codes, ran, warm_of
 from support.repos import commit, new_repo, replace, write
 from support.sandbox import settings_for
 
@@ -170,11 +170,6 @@ def gate(tmp_path_factory):
 
 def edit(*steps):
     return [json.loads(replace(*step)) for step in steps]
-
-
-def warm_of(gate):
-    with gate.context(gate.repo.snapshot(), None) as context:
-        return next(iter(context.resources.warm.values()))
 
 
 NEW_FUNCTION = [

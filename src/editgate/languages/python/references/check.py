@@ -3,14 +3,18 @@
 import re
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import islice
 from typing import Any
 
 from editgate.checks.base import Inspection
 from editgate.checks.context import CheckContext
 from editgate.checks.diffs import through_renames
+from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references import imports, in_text, questions, versions
 from editgate.languages.python.references.affected import Affected
+from editgate.languages.python.references.checker import read_ahead
 from editgate.languages.python.references.innocence import run_by_passing_tests
+from editgate.languages.python.references.layout import is_shipped
 from editgate.languages.python.references.questions import Question
 from editgate.languages.python.references.sites import Source
 from editgate.languages.python.references.weighing import Weighing
@@ -18,6 +22,7 @@ from editgate.languages.references import Broken, grouped
 from editgate.verdict import Finding
 
 _MOST_QUESTIONS = 500
+_MOST_READ_AHEAD, _SMALL = 100, 4000  # files, and bytes of one
 _ONLY_SAMPLES = (
     r"(^|/)(\w*fixtures?\w*|test_?data|_?vendor(ed)?)/|tests?/(.*/)?(data|typ\w+|samples?)/"
 )
@@ -25,6 +30,16 @@ _ONLY_SAMPLES = (
 
 class References(Inspection):
     _found: tuple[list[Broken], list[Broken]] | None = None
+
+    def warm(self, context: CheckContext) -> None:
+        """ty remembers what it has found out about all that a file uses."""
+        base = context.base
+        paths = (path for path in base.paths() if path.endswith(".py") and self.reads(path))
+        own = islice((path for path in paths if is_shipped(path)), _MOST_READ_AHEAD)
+        large = [path for path in own if (file := base.read(path)) and len(file.data) > _SMALL]
+        here = interpreter(context).version[:2]
+        for version, files in versions.by_oldest(base, large, here).items():
+            context.resources.threads.submit(read_ahead, context, files, version)
 
     def prepare(self, context: CheckContext) -> None:
         self._found = self._found or _search(context, self)

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Hashable, Sequence
 from dataclasses import astuple, dataclass
 from threading import Lock
-from typing import cast
+from typing import Any, cast
 
 from editgate.checks.compare.surplus import surplus
 from editgate.checks.context import CheckContext
@@ -14,6 +14,7 @@ from editgate.errors import CheckError
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references.layout import module_of
 from editgate.languages.python.references.server import SETTINGS, TyServers
+from editgate.languages.python.references.trimming import trimmed
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree, disk
 
@@ -42,8 +43,9 @@ def new_suspects(
     context: CheckContext, paths: Sequence[str], version: tuple[int, ...], within: dict[str, range]
 ) -> list[Suspect]:
     """In the files of `within`, only those lines can have anything new."""
-    found = _suspects(context, context.head, paths, version)
-    if not any(one.line in within.get(one.path, [one.line]) for one in found):
+    short = {f.path: trimmed(f, within[f.path]) for f in context.change if f.path in within}
+    found = _suspects(context, context.head.with_files(short), paths, version)
+    if not (found := [one for one in found if one.line in within.get(one.path, [one.line])]):
         return []
     renames = context.change.renames
     removed = [f.path for f in context.change if f.path.endswith(".py") and f.removed]
@@ -84,25 +86,40 @@ def roots(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:
     return [f for f in dict.fromkeys([*packaged, "src", "", *installed]) if tree.is_dir(f)]
 
 
+def read_ahead(context: CheckContext, paths: Sequence[str], version: tuple[int, ...]) -> None:
+    """Have a server check these files of the base, which needs no copy of the context's."""
+    if servers := _servers(context):
+        base, number = context.base, "{}.{}".format(*version)
+        servers.check(context, base, paths, number, _search_path(context, base, paths))
+
+
+def _search_path(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:
+    """Not the environment itself, whose editable installs lead to the unchanged code."""
+    python = interpreter(context)
+    libraries = (e for e in python.path if python.on_host and e.endswith("-packages"))
+    return [*roots(context, tree, paths), *libraries]
+
+
 def _suspects(
     context: CheckContext, tree: Tree, paths: Sequence[str], version: tuple[int, ...]
 ) -> list[Suspect]:
-    python, number = interpreter(context), "{}.{}".format(*version)
-    # Not the environment itself, whose editable installs lead to the unchanged code.
-    libraries = (e for e in python.path if python.on_host and e.endswith("-packages"))
-    search = [*roots(context, tree, paths), *libraries]
+    number, search = "{}.{}".format(*version), _search_path(context, tree, paths)
     servers = _servers(context)
     if not servers or (told := servers.check(context, tree, paths, number, search)) is None:
         return _in_a_new_process(context, tree, paths, number, search)
-    found = []
-    for path, row in ((path, row) for path, rows in told.items() for row in rows):
-        if row.get("code") in _RULES:
-            place = row["range"]
-            start, end = (
-                (place[k]["line"] + 1, place[k]["character"] + 1) for k in ("start", "end")
-            )
-            found.append(Suspect(path, start[0], start, end, row["code"], row["message"]))
-    return found
+    return [
+        _suspect(path, row["code"], row["message"], row["range"], first=0)
+        for path, rows in told.items()
+        for row in rows
+        if row.get("code") in _RULES
+    ]
+
+
+def _suspect(path: str, rule: str, message: str, place: dict[str, Any], *, first: int) -> Suspect:
+    """The server counts lines and characters from 0, and the command lines and columns from 1."""
+    names, column = (("begin", "end"), "column") if first else (("start", "end"), "character")
+    start, end = ((place[n]["line"] + 1 - first, place[n][column] + 1 - first) for n in names)
+    return Suspect(path, start[0], start, end, rule, message.removeprefix(f"{rule}: "))
 
 
 def _servers(context: CheckContext) -> TyServers | None:
@@ -144,8 +161,6 @@ def _in_a_new_process(
             raise CheckError(f"ty failed: {done.stderr.decode(errors='replace')[-500:]}") from None
         for row in rows:
             if (rule := row["check_name"]) in _RULES:
-                place = row["location"]["positions"]
-                start, end = ((place[k]["line"], place[k]["column"]) for k in ("begin", "end"))
-                message = row["description"].removeprefix(f"{rule}: ")
-                found.append(Suspect(row["location"]["path"], start[0], start, end, rule, message))
+                path, place = row["location"]["path"], row["location"]["positions"]
+                found.append(_suspect(path, rule, row["description"], place, first=1))
     return found

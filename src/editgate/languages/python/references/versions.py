@@ -11,6 +11,7 @@ from editgate.languages.python.references.layout import is_shipped
 from editgate.languages.python.references.packaging import Promises
 from editgate.languages.python.references.sites import Source
 from editgate.languages.references import Broken
+from editgate.workspace import Tree
 
 _OLDEST_FOR_TY, _NEWEST_FOR_TY = (3, 7), (3, 15)
 # Its stubs start at 3.10, so it cannot tell what came with that version or with 3.9.
@@ -33,11 +34,9 @@ def suspects(
     """The suspects under the interpreter that is here, and what only an older one would lack."""
     here = interpreter(context).version[:2]
     added = {file.path: file.added for file in through_renames(context.change)}
-    oldest = {path: min(Promises.of(context.head, path).oldest or here, here) for path in paths}
     found, too_new = [], []
-    for version in sorted(set(oldest.values())):
-        files = [path for path in paths if oldest[path] == version]
-        then = new_suspects(context, files, max(version, _OLDEST_FOR_TY), within)
+    for version, files in by_oldest(context.head, paths, here).items():
+        then = new_suspects(context, files, version, within)
         again = sorted({one.path for one in then})
         now = new_suspects(context, again, here, within) if again and version < here else then
         ahead = _for_a_later_python(context, now, added, here)
@@ -58,6 +57,17 @@ def suspects(
                 message = f"{one.message}. The project is for Python 3.{version[1]} too."
                 too_new.append(Broken("too-new", message, one.path, one.line))
     return found, too_new
+
+
+def by_oldest(
+    tree: Tree, paths: list[str], here: tuple[int, ...]
+) -> dict[tuple[int, ...], list[str]]:
+    """Files by the oldest Python that they are for, of those that ty knows."""
+    groups: dict[tuple[int, ...], list[str]] = {}
+    for path in paths:
+        oldest = min(Promises.of(tree, path).oldest or here, here)
+        groups.setdefault(max(oldest, _OLDEST_FOR_TY), []).append(path)
+    return dict(sorted(groups.items()))
 
 
 def _for_a_later_python(

@@ -69,6 +69,7 @@ class MappedRunner:
                 limits = Limits(context.limit, context.cancel)
                 spare.start(testmap.tree, interpreter(context).executable, limits)
                 spare.preload(testmap.preloadable, limits)
+                spare.compile_ahead(testmap.patterns, limits)
                 spare.collect(testmap.tree, limits)
             yield spare
         finally:
@@ -109,10 +110,12 @@ class MappedRunner:
     def reaching(self, context: CheckContext, tree: Tree) -> list[str] | None:
         with self.forks(context, tree) as forks:
             testmap = forks.testmap
-            found = reach(testmap, tree)
+            if testmap.tree.id != context.base.id:
+                return None
+            found = self._audited(reach(testmap, tree))
             if found.reimport and not found.unsure:
                 forks.compare(found, tree, lambda: found.tests(testmap))
-        if found.unsure or testmap.tree.id != context.base.id:
+        if found.unsure:
             return None
         return sorted(found.tests(testmap) | testmap.company(found.new_names))
 
@@ -208,6 +211,9 @@ class MappedRunner:
         found.marks |= holding(
             forks.testmap, forks.context, forks.probes.lines if forks.probes else {}
         )
+        return self._audited(found)
+
+    def _audited(self, found: Reach) -> Reach:
         for path in set(found.paths) & self.updater.audit.misses.keys():
             missed = self.updater.audit.misses[path][0]
             found.doubt(f"a narrowed run for {path} once missed a failure of {missed}")

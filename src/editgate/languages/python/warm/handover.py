@@ -28,7 +28,7 @@ class Handover:
 
     sources: dict[str, bytes]  # the project's Python that runs
     at_import: frozenset[str]  # the map's marks
-    packages: set[str]  # the project's own, by their top-level names
+    packages: frozenset[str]  # the project's own, by their top-level names
 
     @cached_property
     def _files(self) -> dict[str, Outline]:

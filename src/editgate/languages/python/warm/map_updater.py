@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from threading import Condition, Event, RLock, Thread
@@ -26,7 +25,7 @@ from editgate.workspace import Tree
 from editgate.workspace.objects import MissingObject
 
 _STEPS, _LEAST_STEP = 10, 50  # in which checks gain from a map that is being made
-_FORMAT = 3  # a map that lacks some kind of mark would leave tests out
+_FORMAT = 4  # a map that lacks some kind of mark would leave tests out
 
 
 class MapUpdater:
@@ -141,15 +140,14 @@ class MapUpdater:
                 self._runner, tree, limits, environment, python, preload, self.progress
             ) as recording:
                 found = recording.start(old, defer=not old or bool(old.units))
-                if old and not found.unsure:
-                    self._mend(recording, old, found, guess or _finished(cold), guessed=bool(guess))
+                results = cold.result() if cold else None
+                if old and not found.unsure and (expected := guess or results):
+                    self._mend(recording, old, found, expected, guessed=bool(guess))
                 else:
-                    self._make(
-                        recording, old, found, _finished(cold) if cold else self._cold_results(tree)
-                    )
+                    self._make(recording, old, found, results or self._cold_results(tree))
         finally:
             if cold:
-                _finished(cold)  # its failure is the one to tell of
+                cold.result()  # its failure is the one to tell of
         assert self.map
         self.map = replace(self.map, finished=True).prepare()
         self._store()
@@ -230,6 +228,7 @@ class MapUpdater:
             with self._in_use:
                 runner.start(testmap.tree, self._python.executable, limits)
                 runner.preload(testmap.preloadable, limits)
+                runner.compile_ahead(testmap.patterns, limits)
                 runner.collect(testmap.tree, limits)  # it holds all later ones against this one
         if measure_noise:
             with self._in_use:
@@ -248,6 +247,7 @@ class MapUpdater:
             self._needed.clear()
             if self.map and not self._superseded.is_set():
                 runner.home = self.map.tree
+                runner.compile_ahead(self.map.patterns, limits)
                 runner.get_ready(ready := runner.collect(self.map.tree, limits), limits)
                 for older in [one for one in runner.collectors if one is not ready]:
                     runner.drop(older)
@@ -259,6 +259,8 @@ class MapUpdater:
                 self._python = interpreter(context)
                 results = run_cold(context, self._spec, tree).results
                 self.audit.check(tree, results, lambda: run_cold(context, self._spec, tree).results)
+            if results.problem:
+                raise Unavailable(f"the test run {results.problem.splitlines()[0]}")
             self._resources.keep(self._spec, tree, results)
         return results
 
@@ -281,10 +283,3 @@ class MapUpdater:
     def _key(self) -> str:
         about = ("map", _FORMAT, self._resources.environment, self._spec.model_dump_json())
         return hashlib.sha256(ascii(about).encode()).hexdigest()
-
-
-def _finished(cold: Future[Results] | None) -> Results:
-    assert cold
-    if (results := cold.result()).problem:
-        raise Unavailable(f"the test run {results.problem.splitlines()[0]}")
-    return results

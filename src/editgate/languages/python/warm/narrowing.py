@@ -1,21 +1,23 @@
 """Running only the tests that a change can reach, and telling whether that was enough."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from editgate.checks.compare.old_failures import how_worse
 from editgate.checks.ids import align, function_of, named
 from editgate.checks.results import Results, TestResult
-from editgate.languages.python.events import PytestRun
+from editgate.languages.python.inside.editgate_runner.names import function_name
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.collector import Collector
 from editgate.languages.python.warm.forks import ForkJob, Forks, joined
+from editgate.languages.python.warm.leaks import leak
 from editgate.languages.python.warm.reach import Reach
+from editgate.languages.python.warm.readers import Readers
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.8  # of the suite's time
-_WORTH_IT = 0.5  # seconds
 
 
 @dataclass
@@ -24,7 +26,6 @@ class NarrowedRun:
     found: Reach
     before: Results
     failed: Counter[str]  # how often each test has caught a change
-    _company: Collection[str] = ()
     _collector: Collector | None = None  # of the change, if that had to be imported
 
     def run(self, *, final: bool, look_first: bool) -> tuple[Results, str]:
@@ -35,32 +36,38 @@ class NarrowedRun:
         testmap, context, found = self.forks.testmap, self.forks.context, self.found
         if not (final or look_first):
             return Results(), "every test was asked for"
-        tests = self._within_reach(final)
+        self._import(final)
+        company = self._company() if final else set()
+        tests = self._chosen() | company
         why = found.unsure or ("" if final else "every test was asked for")
-        if not why and self._dearer_than_all(tests):
+        if not why and self._dearer_than_all(tests, company):
             why = "most of them are within reach"
         if not why and found.reimport:
             why = self._early_leak(tests)
-        final = not why
-        self._company = self._company if final else ()
-        ranked = self._ranked(tests, final=final) if final or look_first else []
+        if why:
+            company, ranked = set(), self._first_look(tests) if look_first else []
+        else:
+            ranked = order.likeliest_first(testmap, found, tests, self.failed)
         if not ranked:
             seen = self._collector.events if self._collector else self.before
             return Results(broken=seen.broken, skipped_files=seen.skipped_files), why
-        jobs = self._jobs(ranked, watch_state=final)
-        if final and not testmap.writes:  # or two runs could meet in a file
-            jobs += self._in_company(found.new_tests)
+        jobs = self._jobs(ranked, company, watch_state=not why)
+        if not (why or testmap.writes):  # or two runs could meet in a file
+            jobs += self._new_tests_in_their_place()
         runs = self.forks.run(context.head, jobs)
         results = self._as_named_before(joined(runs), runs[0].collected)
-        return results, why or self._surprise(results, ranked) or self._leak(runs, jobs, ranked)
+        if why := why or self._surprise(results, ranked):
+            return results, why
+        return results, leak(self.forks, runs, jobs, ranked)
 
-    def _dearer_than_all(self, tests: set[str]) -> bool:
+    def _dearer_than_all(self, tests: set[str], company: set[str]) -> bool:
         """Their state has to be watched, and may take a second run, on the old code, to judge."""
         testmap = self.forks.testmap
         runs = [*tests, *(testmap.leaving(tests) if testmap.mingled else ())]
         seconds = sum(order.cost(testmap, test) + testmap.watching for test in runs)
         whole = testmap.seconds + 2 * order.OVERHEAD * len(testmap.tests)  # with their collection
-        return seconds / self._lanes(tests) > max(_MOST * whole, _WORTH_IT)
+        lanes = order.lanes_for(testmap, tests, in_each=company)
+        return seconds / lanes > max(_MOST * whole, order.LONG)
 
     def _as_named_before(self, results: Results, collected: Sequence[str]) -> Results:
         """An id may hold the time of day, and only the whole list tells whose place it takes."""
@@ -71,42 +78,36 @@ class NarrowedRun:
         names = dict(zip(listed.tests, aligned.tests, strict=True))
         return replace(results, tests={names.get(t, t): r for t, r in results.tests.items()})
 
-    def _within_reach(self, final: bool) -> set[str]:
+    def _import(self, final: bool) -> None:
+        """Complete the reach with what only importing the change can show."""
         context, found = self.forks.context, self.found
         if found.reimport and not found.unsure:
             self._collector = self.forks.compare(found, context.head, lambda: self._wanted(final))
         for test in found.gone - self.before.tests.keys():
             if named(self.before.tests, function_of(test)):  # its id may hold the time of day
                 found.doubt(f"{function_of(test)} has lost rows")
-        return self._chosen(final)
 
     def _wanted(self, final: bool) -> set[str]:
         """All that may have to run, as far as that is known before the tests are collected."""
         testmap, found = self.forks.testmap, self.found
         if found.unsure or not final:
-            return set(self._ranked(self._chosen(False), final=False))
+            return set(self._first_look(self._chosen()))
         may_add_tests = any(
             named(testmap.tests, path) or not testmap.tree.read(path) for path in found.differences
         )
-        company = testmap.company(None if may_add_tests else found.new_names)
-        return self._chosen(final) | (company if may_add_tests or found.new_names else set())
+        company = testmap.company(self._names_in_reach) if may_add_tests else self._company()
+        return self._chosen() | company
 
-    def _ranked(self, tests: set[str], *, final: bool) -> list[str]:
-        """If it is not `final`, just those for a first look."""
+    def _first_look(self, tests: set[str]) -> list[str]:
         testmap, found = self.forks.testmap, self.found
-        if not final:
-            tests = tests | (testmap.touching(found.paths) if found.unsure else set())
-            tests = tests & testmap.independent - found.gone
+        tests = tests | (testmap.touching(found.paths) if found.unsure else set())
+        tests = tests & testmap.independent - found.gone
         ranked = order.likeliest_first(testmap, found, tests, self.failed)
-        return ranked if final else order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK)
+        return order.within(testmap, ranked, testmap.seconds * _FIRST_LOOK)
 
-    def _chosen(self, final: bool) -> set[str]:
+    def _chosen(self) -> set[str]:
         testmap, context, found = self.forks.testmap, self.forks.context, self.found
-        tests, new = found.tests(testmap), found.new_tests and testmap.writes
-        # New code may meet what an earlier test leaves, so it takes its place among those.
-        if final and tests and (new or found.new_names):
-            self._company = testmap.company(None if new else found.new_names) - found.gone
-            tests |= self._company
+        tests = found.tests(testmap)
         tests.update(test for name in context.must_pass for test in named(testmap.tests, name))
         # What is carried over must hold for this base too.
         if testmap.tree.id != context.base.id:
@@ -117,30 +118,45 @@ class NarrowedRun:
             )
         return tests - found.gone
 
-    def _jobs(self, ranked: list[str], *, watch_state: bool) -> list[ForkJob]:
+    def _company(self) -> set[str]:
+        """New code may meet what an earlier test leaves, so every run has such tests in it."""
+        testmap, found = self.forks.testmap, self.found
+        if found.new_tests and testmap.writes:
+            return self._met_by_new_tests()
+        reached = found.new_names and found.tests(testmap)
+        return testmap.company(found.new_names) - found.gone if reached else set()
+
+    def _met_by_new_tests(self) -> set[str]:
+        found = self.found
+        edited = {one.node.name for file in found.differences.values() for one in file.edited}
+        in_sight = edited.issuperset(map(function_name, found.new_tests))
+        return self.forks.testmap.company(self._names_in_reach if in_sight else None) - found.gone
+
+    @cached_property
+    def _names_in_reach(self) -> set[str] | None:
+        return Readers(self.forks.testmap).in_reach_of(self.found, self.forks.context.head)
+
+    def _jobs(self, ranked: list[str], company: set[str], *, watch_state: bool) -> list[ForkJob]:
         testmap = self.forks.testmap
-        own = [test for test in ranked if test not in self._company]
-        shares = order.lanes(testmap, own, self._lanes(ranked)) or [[]]
-        lanes = [[*share, *self._company] for share in shares]
-        reordered = not (self._company or testmap.tangled(ranked))
+        own = [test for test in ranked if test not in company]
+        shares = order.lanes(testmap, own, order.lanes_for(testmap, ranked, in_each=company))
+        reordered = not (company or testmap.tangled(ranked))
         blamable = testmap.independent & self.before.tests.keys()
         return [
             {
                 "only": lane,
                 "reordered": reordered,
                 "state": watch_state,
+                "adjoining": order.adjoining(testmap, lane, reordered=reordered),
                 "stop_on": [test for test in lane if test in blamable],
             }
-            for lane in lanes
+            for lane in ([*share, *company] for share in shares or [[]])
         ]
 
-    def _lanes(self, tests: Collection[str]) -> int:
-        return order.lanes_for(self.forks.testmap, tests, in_each=self._company)
-
-    def _in_company(self, new: set[str]) -> list[ForkJob]:
-        """New tests in their place among those that leave state. Only the outcome matters."""
-        company = self.forks.testmap.company(None) - self.found.gone if new else set()
-        head = self.forks.context.head
+    def _new_tests_in_their_place(self) -> list[ForkJob]:
+        """Among those that leave state. Only the outcome matters, so nothing is watched."""
+        new, head = self.found.new_tests, self.forks.context.head
+        company = self._met_by_new_tests() if new else set()
         listed = self.forks.collect(head, company | new).facts["tests"] if company else []
         only = [test for test in listed if test in new or test in company]
         while only and only[-1] not in new:
@@ -160,41 +176,12 @@ class NarrowedRun:
                 return f"{test} did not run"
         return ""
 
-    def _leak(self, runs: list[PytestRun], jobs: list[ForkJob], tests: list[str]) -> str:
-        """What the tests now leave behind, where one that was not run could meet it."""
-        testmap = self.forks.testmap
-        copy = self.forks.runner.working_copy
-        for path in sorted(copy.disturbed()):
-            kinds = ("write", "touch") if copy.is_right(path) else ("write",)
-            if testmap.marked(f"{kind}:{path}" for kind in kinds).isdisjoint(tests):
-                return f"the tests now write {path}"
-        states = (testmap.unexplained(run.events.other.get("state", ()), tests) for run in runs)
-        if not (left := [(job, new) for job, new in zip(jobs, states, strict=True) if new]):
-            return ""
-        # The same tests on the old code show whether this state is the change's doing.
-        twins = [job | {"only": testmap.leaving(job["only"])} for job, _ in left]
-        differing = set[str]().union(*(new for _, new in left))
-        # Where each test's state is its own, the old code would hardly tell another story.
-        if testmap.mingled or not self._takes_long(t for twin in twins for t in twin["only"]):
-            seen = (
-                run.events.other.get("state", ()) for run in self.forks.run(testmap.tree, twins)
-            )
-            differing = {
-                line
-                for (_, new), old in zip(left, seen, strict=True)
-                for line in new.difference(old)
-            }
-        name = min(differing, default=" ").partition(" ")[0].replace(":", ".").lstrip(".")
-        return name and f"the tests now leave {name} otherwise"
-
-    def _takes_long(self, tests: Iterable[str]) -> bool:
-        return sum(order.cost(self.forks.testmap, test) for test in tests) > _WORTH_IT
-
     def _early_leak(self, tests: set[str]) -> str:
         """A few tests can show that all have to run, before most have been run for nothing."""
         testmap = self.forks.testmap
         few = list(testmap.company(()) & tests - self.found.gone)
-        if testmap.mingled or not few or not self._takes_long(tests) or self._takes_long(few):
+        worth_it = order.takes_long(testmap, tests) and not order.takes_long(testmap, few)
+        if testmap.mingled or not few or not worth_it:
             return ""
         runs = self.forks.run(self.forks.context.head, jobs := [{"only": few, "state": True}])
-        return "" if self._surprise(runs[0].results, few) else self._leak(runs, jobs, few)
+        return "" if self._surprise(runs[0].results, few) else leak(self.forks, runs, jobs, few)

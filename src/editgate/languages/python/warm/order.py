@@ -4,6 +4,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable
+from itertools import pairwise
 
 from editgate.checks.ids import function_of
 from editgate.languages.python.warm.reach import Reach
@@ -13,6 +14,7 @@ _LEADERS = 60
 _SLOW = 0.01
 _MOST_CORES = 8
 _WORTH_A_CORE = 0.06  # seconds of tests
+LONG = 0.5  # seconds of tests that are worth some trouble to spare
 OVERHEAD = 0.0005  # pytest's own seconds for a test
 
 
@@ -22,6 +24,10 @@ def cores() -> int:
 
 def cost(testmap: TestMap, test: str) -> float:
     return OVERHEAD + (testmap.tests[test].seconds if test in testmap.tests else 0)
+
+
+def takes_long(testmap: TestMap, tests: Iterable[str]) -> bool:
+    return sum(cost(testmap, test) for test in tests) > LONG
 
 
 def likeliest_first(
@@ -37,7 +43,7 @@ def likeliest_first(
     words = {_word(part) for mark in functions for part in mark.rpartition(":")[2].split(".")}
     rows: Counter[str] = Counter()
     worth = {}
-    in_order = sorted(tests, key=lambda test: testmap.position.get(test, -1))
+    in_order = _in_order(testmap, tests)
     for test in in_order:
         footprint = testmap.tests.get(test)
         rows[function := function_of(test)] += 1
@@ -75,13 +81,35 @@ def lanes_for(testmap: TestMap, tests: Collection[str], in_each: Collection[str]
 
 
 def lanes(testmap: TestMap, tests: list[str], count: int) -> list[list[str]]:
-    """Tests dealt out to take about equal time, each lane in the order given."""
+    """Tests dealt out to take about equal time, each lane in the order given.
+
+    Quick neighbours stay together, since they share fixtures and need no watch between them.
+    """
     loads, lane_of = [0.0] * count, {}
-    for test in sorted(tests, key=lambda test: -max(cost(testmap, test), _SLOW)):
+    costs = {test: cost(testmap, test) for test in _in_order(testmap, tests)}
+    for test in sorted((t for t in costs if costs[t] >= _SLOW), key=lambda test: -costs[test]):
         lane_of[test] = lane = loads.index(min(loads))
-        loads[lane] += cost(testmap, test)
+        loads[lane] += costs[test]
+    lane, share = 0, sum(costs.values()) / count
+    for test in (test for test in costs if costs[test] < _SLOW):
+        while loads[lane] >= share and lane < count - 1:
+            lane += 1
+        lane_of[test] = lane
+        loads[lane] += costs[test]
     dealt = ([test for test in tests if lane_of[test] == lane] for lane in range(count))
     return [lane for lane in dealt if lane]
+
+
+def adjoining(testmap: TestMap, tests: list[str], *, reordered: bool) -> list[str]:
+    """Those that a run of these tests follows with the very test that the suite does."""
+    if not testmap.tests.keys() >= set(tests):
+        return []  # nobody knows where a new one goes
+    pairs = pairwise(tests if reordered else _in_order(testmap, tests))
+    return [one for one, then in pairs if testmap.position[then] == testmap.position[one] + 1]
+
+
+def _in_order(testmap: TestMap, tests: Iterable[str]) -> list[str]:
+    return sorted(tests, key=lambda test: testmap.position.get(test, -1))
 
 
 def shards(

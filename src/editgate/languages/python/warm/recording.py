@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from editgate.checks.ids import align, file_of
 from editgate.checks.results import Results, TestResult
@@ -41,6 +42,7 @@ class Recording:
     progress: Callable[[str], None]
     checked: bool = False  # whether its tests are known to be those of a usual run
     _opens: Watcher | None = None
+    _patterns: list[Any] = field(default_factory=list)  # as of the last run in order
     _names: dict[str, str | None] = field(default_factory=dict)
 
     def __enter__(self) -> "Recording":
@@ -61,6 +63,7 @@ class Recording:
 
         Returns the reach of what has changed since `old`. If that is unsure, all is collected.
         """
+        self.runner.compile_ahead(old.patterns if old else (), self.limits)
         self._import(defer)
         if self.preload and self.runner.lacks(self._first.facts["imported"]):
             self._restart()  # or all that a new library does at import would count as the project's
@@ -84,7 +87,8 @@ class Recording:
         else:
             self.set_ups = resume(set())
         if found.unsure:
-            self.set_ups = self._collector(self.set_ups).facts["set_ups"]
+            self._first: Collector = self._collector(self.set_ups)  # its ids are the ones to keep
+            self.set_ups = self._first.facts["set_ups"]
         self.tests = list(self.set_ups)
         return found
 
@@ -124,6 +128,7 @@ class Recording:
     def in_order(self, *, record: bool = True) -> PytestRun:
         self.progress("running the suite in order")
         run = self._run([{"only": None, "record": record, "words": True, "state": record}])[0]
+        self._patterns = run.events.other.get("patterns", self._patterns)
         return replace(run, results=self.named(run.results))
 
     def fragile(self, run: PytestRun, cold: Results) -> frozenset[str]:
@@ -196,6 +201,7 @@ class Recording:
             set_ups=self.set_ups,
             modules=self.state["modules"],
             imported=list(dict.fromkeys([*self.runner.preloaded, *self._first.facts["imported"]])),
+            patterns=self._patterns or old.patterns,
             sees_children=self._opens is not None,
             rough=still | stale,
             rough_marks=frozenset(shared.union(old.rough_marks if still else ())),
@@ -214,8 +220,9 @@ class Recording:
         outside = {mark for mark in outside if self.tree.read(mark[5:])} | {"spawn", BLIND}
         plain = [test for test in left if outside.isdisjoint(rough[test].marks)]
         for test, footprint in self._shared(plain, expected):
-            del left[test]
-            yield test, footprint
+            # An id that holds the time of day can bring all the rows of its function along.
+            if left.pop(test, None) is not None:
+                yield test, footprint
         for test, number in left.items():
             yield test, self._footprint(number, expected)
 
@@ -223,8 +230,10 @@ class Recording:
         """Last test first: whatever an unseen cache hides then shows in the run in order."""
         count = max(min(order.cores(), len(tests) // _LEAST_FOR_A_CORE), 1)
         lanes = [tests[::-1][n::count] for n in range(count)]
+        patterns = self._patterns
         while lanes := [lane for lane in lanes if lane]:
-            job = {"reordered": True, "record": True, "state": True, "apart": True}
+            job: ForkJob = {"reordered": True, "record": True, "state": True, "apart": True}
+            job["patterns"], patterns = patterns, []  # the collector keeps them
             runs = self._run([job | {"only": lane[:_MOST_AT_A_TIME]} for lane in lanes])
             for lane, run in zip(lanes, runs, strict=True):
                 del lane[: len(run.events.left) or 1]
@@ -256,6 +265,7 @@ class Recording:
             testmap,
             in_suite=frozenset(in_suite),
             tidiers=tidiers,
+            patterns=self._patterns or testmap.patterns,
             watching=run.events.other.get("watching", 0) / (len(run.events.marks) or 1),
             mingled=bool(testmap.unexplained(run.events.other.get("state", ()), testmap.tests)),
         )

@@ -73,6 +73,7 @@ class Runner:
         self.preload(_FOR_FAILURES, limits)
         self._pipe.connected()
         self.preloaded: Sequence[str] = ()  # for the project's sake
+        self._patterns: Sequence[Any] = ()
         self.spread = False  # whether the project runs its tests on several cores
 
     def preload(self, modules: Sequence[str], limits: Limits) -> None:
@@ -87,6 +88,12 @@ class Runner:
         if loaded["threads"] > 1:
             self.stop()
             raise Unavailable("a module that it imports starts a thread")
+
+    def compile_ahead(self, patterns: Sequence[Any], limits: Limits) -> None:
+        """Regular expressions, for all later collectors."""
+        if patterns and patterns != self._patterns:
+            self._ask(self._pipe, {"patterns": patterns}, Limits(limits.seconds))
+            self._patterns = patterns
 
     def why_not(self, tree: Tree) -> str:
         """Why a fork cannot stand in for a new process on this tree; empty if it can."""
@@ -156,9 +163,9 @@ class Runner:
             collector.only = {ancestry(test)[-1] for test in only}
 
     def get_ready(self, collector: Collector, limits: Limits) -> None:
-        """Do now what its first swap would have to wait for."""
+        """Do now what its first swaps would have to wait for."""
         with self._dropping_on_error(collector):
-            self._ask(collector.pipe, {"state": True, "swaps": True}, limits)
+            self._ask(collector.pipe, {"ready": True}, limits)
 
     def _fork(
         self, tree: Tree, limits: Limits, probes: Probes | None, request: dict[str, Any]

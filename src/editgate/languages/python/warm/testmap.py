@@ -16,9 +16,9 @@ Recording a test by itself takes a while. Until then it is rough: it ran in one 
 whose caches may have served it, so it counts as touching whatever any of them touched.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container, Iterable
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 from editgate.languages.python.inside.editgate_runner.names import unit_of
@@ -54,6 +54,7 @@ class TestMap:
     digests: dict[str, str] = field(default_factory=dict)  # of each module's names after the import
     noisy: frozenset[str] = frozenset()  # names whose digest differs from one import to the next
     imported: list[str] = field(default_factory=list)  # libraries' modules that collection loads
+    patterns: list[Any] = field(default_factory=list)  # regular expressions that the suite compiles
     sees_children: bool = False  # whether files that other processes open were recorded
     rough: frozenset[str] = frozenset()
     rough_marks: frozenset[str] = frozenset()
@@ -119,8 +120,8 @@ class TestMap:
 
     @cached_property
     def handover(self) -> Handover:
-        packages = {name.partition(".")[0] for name in self.modules}
-        return Handover(self.sources, self.at_import, packages)
+        packages = frozenset(name.partition(".")[0] for name in self.modules)
+        return _handover(frozenset(self.sources.items()), self.at_import, packages)
 
     @cached_property
     def rows(self) -> dict[str, list[str]]:
@@ -159,6 +160,18 @@ class TestMap:
         known = [test for test in tests if test in self.tests]
         tangled = any(self.tests[test].needs for test in known)
         return [test for test in known if tangled or self.tests[test].state != ()]
+
+    def sharing(self, tests: list[str], state: Collection[str]) -> list[str]:
+        """These tests, less those that only fill other keys of the dictionaries in this state."""
+        if self.tangled(tests):
+            return tests
+        slots = set(map(_slot_in, state))
+        places = tuple({_slot_in(slot) + " " for slot in slots if slot.count(" ") == 2})
+
+        def matters(line: str) -> bool:
+            return not line.startswith(places) or _slot_in(line) in slots
+
+        return [test for test in tests if any(map(matters, self.tests[test].state or [""]))]
 
     def company(self, names: Container[str] | None) -> set[str]:
         """Tests that between them leave all the state that new code could meet.
@@ -222,11 +235,24 @@ class TestMap:
         return cls(**data)
 
 
+@lru_cache(maxsize=2)
+def _handover(
+    sources: frozenset[tuple[str, bytes]], at_import: frozenset[str], packages: frozenset[str]
+) -> Handover:
+    """A map is replaced many times while it is being made, and these stay the same."""
+    return Handover(dict(sorted(sources)), at_import, packages)
+
+
 def by_unit(tests: Iterable[str]) -> dict[str, list[str]]:
     rows: dict[str, list[str]] = {}
     for test in tests:
         rows.setdefault(unit_of(test), []).append(test)
     return rows
+
+
+def _slot_in(line: str) -> str:
+    """The container, with the key if it has keys."""
+    return line.rpartition(" ")[0]
 
 
 def _name_in(line: str) -> str:

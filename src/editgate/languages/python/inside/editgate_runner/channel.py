@@ -29,13 +29,16 @@ class Channel:
             yield from map(json.loads, lines)
 
     def answer(self, **fields: Any) -> None:
-        data = json.dumps(fields).encode() + b"\n"
-        while data:
-            data = data[os.write(self._answers, data) :]
+        write_all(self._answers, json.dumps(fields).encode() + b"\n")
 
     def close(self) -> None:
         os.close(self.requests)
         os.close(self._answers)
+
+
+def write_all(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]
 
 
 def adopt_orphans() -> None:
@@ -67,8 +70,8 @@ def children() -> list[int]:
         return []
 
 
-def end_orphans() -> None:
-    while orphans := children():
+def end_orphans(own: set[int]) -> None:
+    while orphans := [pid for pid in children() if pid not in own]:
         end_groups(orphans)
         for orphan in orphans:
             os.waitpid(orphan, 0)

@@ -6,16 +6,17 @@ import gc
 import os
 import threading
 import traceback
-from collections.abc import Generator
+from collections.abc import Container, Generator
 from itertools import zip_longest
 from time import process_time
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
 from . import state
 from .ending import RunEnding
 from .outside import Outside, use_own_temporary_folder
+from .patterns import compile_ahead, compiled_so_far
 from .record import Recorder
 from .session import PytestSession, pick
 from .swap import LiveFunctions, Unswappable
@@ -49,14 +50,26 @@ class Jobs:
             self._functions = LiveFunctions(self._root)
         if any(job.get("state") for job in jobs) and not hasattr(self, "_watchlist"):
             self._watchlist = Watchlist(self._root)
+        for job in jobs:
+            compile_ahead(job.get("patterns", ()))
         gc.freeze()
 
-    def run(self, job: dict[str, Any], *, alone: bool) -> NoReturn:
-        pid, code = _getpid(), 1
+    def prepare_for_any(self) -> None:
+        for item in self._items:
+            _ = item.location  # which it keeps
+        self.prepare([{"state": True, "swaps": True}])
+
+    def rehearse(self) -> None:
+        """Reading an object writes its reference count, and so a fork has to copy its page."""
+        self._watchlist.touch()
+
+    def run(self, job: dict[str, Any]) -> int:
+        """Returns the exit code for this fork."""
+        pid = _getpid()
         try:
             os.setpgid(0, 0)
             self._reporter.write_to(job["report"])
-            if not alone:
+            if not job["alone"]:
                 use_own_temporary_folder()
                 if job.get("state"):
                     self._watchlist.accept_name("tempfile", "tempdir")
@@ -69,13 +82,12 @@ class Jobs:
             self._reporter.emit(done=0)
             if threading.active_count() > 1 and _getpid() == pid:
                 threading._shutdown()  # type: ignore[attr-defined]  # a hang at exit is a hang
-            code = FOUND if self._items and self._items[0].session.shouldfail else 0
+            return FOUND if self._items and self._items[0].session.shouldfail else 0
         except Unswappable as error:
             self._reporter.emit(unswappable=str(error))
         except BaseException:
             self._reporter.emit(aborted=traceback.format_exc(-3), done=1)
-        finally:
-            _exit(code)
+        return 1
 
     def _run_tests(self, job: dict[str, Any]) -> None:
         indexes = range(len(self._items)) if job["only"] is None else pick(self._names, job["only"])
@@ -91,9 +103,10 @@ class Jobs:
             recorder.watch_modules()
         if recorder and job.get("apart"):
             self._record_apart(items, recorder, job["report"])
-        elif self._run_together(items, recorder):
+        elif self._run_together(items, recorder, set(job.get("adjoining", ()))):
             if recorder and job.get("words"):
-                self._reporter.emit(library_words=recorder.library_words())
+                words = recorder.library_words()
+                self._reporter.emit(library_words=words, patterns=compiled_so_far())
             if job.get("state"):
                 self._reporter.emit(state=self._left(), watching=self._watching)
         else:
@@ -101,17 +114,23 @@ class Jobs:
         for item in items[:1]:
             self._reporter.emit(ending=self._ending.of_these_tests(item.config))
 
-    def _run_together(self, items: list[pytest.Item], recorder: Recorder | None) -> bool:
-        """False if the run was stopped."""
+    def _run_together(
+        self, items: list[pytest.Item], recorder: Recorder | None, adjoining: Container[str] = ()
+    ) -> bool:
+        """False if the run was stopped. The suite has no test between an `adjoining` one and the
+        next of these, so what it leaves is met just as it would be there."""
         for item, following in zip_longest(items, items[1:]):
             if recorder:
                 recorder.start()
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
             marks = recorder.stop() if recorder else []
-            marks += ["tidies"] * self._look()
+            name = self._reporter.name(item.nodeid)
+            stopped = item.session.shouldfail or item.session.shouldstop
+            if not (stopped or name in adjoining):
+                marks += ["tidies"] * self._look()
             if recorder:
-                self._reporter.emit(marks=marks, of=self._reporter.name(item.nodeid))
-            if item.session.shouldfail or item.session.shouldstop:
+                self._reporter.emit(marks=marks, of=name)
+            if stopped:
                 return False
         return True
 

@@ -13,7 +13,6 @@ import contextlib
 import gc
 import importlib
 import os
-import select
 import sys
 import threading
 import warnings
@@ -23,11 +22,13 @@ from typing import Any, NoReturn
 import pytest
 
 from . import state
-from .channel import Channel, adopt_orphans, children, end_groups, end_orphans, give_way
+from .channel import Channel, adopt_orphans, children, end_groups, give_way
 from .deferred import DeferredCollection, is_fixture
 from .digests import digests, set_up
 from .ending import RunEnding
-from .jobs import FOUND, Jobs
+from .forking import Forking
+from .jobs import Jobs
+from .patterns import compile_ahead
 from .record import Recorder
 from .rewriting import leaving_plain
 from .session import RARELY, PytestSession
@@ -80,6 +81,9 @@ class ForkServer:
                     modules=list(sys.modules),
                     threads=threading.active_count(),
                 )
+            elif "patterns" in request:
+                compile_ahead(request["patterns"])
+                channel.answer()
             elif "end" in request:
                 end_groups([pid for pid in request["end"] if pid in children() or not children()])
                 channel.answer()
@@ -120,10 +124,17 @@ class ForkServer:
         if self._request["pause"] or self._recorder:
             facts["set_ups"] = dict(zip(names, map(set_up, session.items)))
         self._channel.answer(tests=names, **facts)
-        for request in self._requests:
-            self.jobs.prepare(request.get("jobs", [request]))
-            if request:  # an empty one only calls off jobs, which may have just ended
-                self._channel.answer(codes=self._run_all(request.get("jobs", [])))
+        forking, ready = Forking(self.jobs, self._channel), False
+        for request in self._requests:  # an empty one only calls off jobs, which may have ended
+            if "ready" in request:
+                self.jobs.prepare_for_any()
+                self._channel.answer()
+                ready = True
+            elif request:
+                self.jobs.prepare(request["jobs"])
+                self._channel.answer(codes=forking.run(request["jobs"]))
+            if ready:
+                forking.get_ahead()
         os._exit(0)
 
     def _describe_process(self, config: pytest.Config) -> dict[str, Any]:
@@ -158,33 +169,6 @@ class ForkServer:
     def _project_files(self) -> list[str | None]:
         modules = state.project_modules(self._root).values()
         return [state.path_of(module, self._root) for module in modules]
-
-    def _run_all(self, jobs: list[dict[str, Any]]) -> list[int]:
-        """Run jobs side by side until they have exited, or editgate has something to say."""
-        alive, lifeline = os.pipe()
-        pids = []
-        for job in jobs:
-            if not (pid := os.fork()):
-                self._channel.close()
-                self.jobs.run(job, alone=len(jobs) == 1)
-            pids.append(pid)
-        os.close(lifeline)
-        codes: dict[int, int] = {}
-        watched = [alive, self._channel.requests]
-        while len(codes) < len(pids):
-            # The pipe closes as the jobs exit, unless something that they started still holds it.
-            ready = select.select(watched, [], [], 0.003 if alive in watched else 0.0005)[0]
-            if self._channel.requests in ready or FOUND in codes.values():
-                end_groups(pids)
-            if alive in ready:
-                watched.remove(alive)
-            for pid in set(pids) - set(codes):
-                if (status := os.waitpid(pid, os.WNOHANG))[0]:
-                    codes[pid] = os.waitstatus_to_exitcode(status[1])
-        os.close(alive)
-        end_groups(pids)
-        end_orphans()
-        return [codes[pid] for pid in pids]
 
 
 def _preload(names: list[str]) -> None:

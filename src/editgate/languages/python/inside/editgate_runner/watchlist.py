@@ -95,11 +95,19 @@ class Watchlist:
         for index in _differing(self._watched, self._latest):
             live, latest = self._watched[index], self._latest[index]
             for entry in _takes_back(live, latest) if index in self._touched else ():
-                self._undone.add(f"{self._titles[index]} {state.digest(entry)}")
+                self._undone.add(_line(_slot(self._titles[index], live, entry), entry))
                 tidied |= _is_back(live, self._first[index], entry)
             self._touched.add(index)
             self._latest[index] = live.copy()
         return tidied
+
+    def touch(self) -> None:
+        """Read all that `look` and `changes` will."""
+        _differing(self._watched, self._latest)
+        for thing, _, _ in self._others:
+            _shallow(thing)
+        _same(sys.modules, self._modules)
+        state.ambient()
 
     def put_back(self) -> None:
         """Undo what the tests have left in containers. `changes` tells what remains."""
@@ -120,8 +128,8 @@ class Watchlist:
         """
         found: list[tuple[str, Any]] = []
         for index in _differing(self._live, self._copies):
-            entries = _entries(self._live[index], self._copies[index])
-            found += [(self._places[index], entry) for entry in entries]
+            live, place = self._live[index], self._places[index]
+            found += [(_slot(place, live, one), one) for one in _entries(live, self._copies[index])]
         for thing, was, place in self._others:
             if not _same(now := _shallow(thing), was):
                 found += [(place, entry) for entry in _unordered_entries(now, was)]
@@ -132,7 +140,7 @@ class Watchlist:
                     if not late_import and (ours or not name.startswith("_")):
                         found.append((f"{module}:{name}", value))
         found += [(f":{name}", value) for name, value in _entries(state.ambient(), self._ambient)]
-        lines = {f"{place} {state.digest(entry)}" for place, entry in found} | self._undone
+        lines = {_line(place, entry) for place, entry in found} | self._undone
         if not _same(sys.modules, self._modules):
             other = {key for key, was in self._modules.items() if sys.modules.get(key) is not was}
             other |= set(state.stand_ins()) - self._modules.keys()
@@ -150,6 +158,15 @@ class Watchlist:
             and not title.endswith("__")
             and (type(value) is not FunctionType or value.__defaults__ or vars(value))
         }
+
+
+def _line(slot: str, entry: Any) -> str:
+    return f"{slot} {state.digest(entry)}"
+
+
+def _slot(place: str, container: Any, entry: Any) -> str:
+    """In a dictionary, tests get in each other's way only under the same key."""
+    return f"{place} {state.digest(entry[0])}" if isinstance(container, dict) else place
 
 
 def _entries(now: Any, was: Any) -> Iterator[Any]:
