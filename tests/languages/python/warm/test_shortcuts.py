@@ -153,9 +153,8 @@ class TestWithAGate:
         with Gate(make_repo(FILES)) as gate:
             gate.warm()
             moved = "test_others.py", OTHERS, "\n\n".join(OTHERS.split("\n\n")[::-1])
-            assert checked(
-                gate, moved, ("shop.py", "count(self)", "count(self, n=0)"), apply=True
-            ).applied
+            edited = "shop.py", "count(self):\n        return 0", "count(self):\n        return -0"
+            assert checked(gate, moved, edited, apply=True).applied
             assert gate.warm() == []
             assert not warm_of(gate).updater.map.marked(["blind"])
 
