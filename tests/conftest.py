@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 import signal
@@ -5,7 +6,13 @@ import sys
 
 import pytest
 from support.criteria import open_tree_gate
-from support.repos import PROJECT, need, new_environment, new_repo
+from support.repos import PROJECT, need, new_environment, new_repo, quickest_python
+
+from editgate.checks.compare import reruns
+
+
+def pytest_xdist_auto_num_workers():
+    return (os.cpu_count() or 1) + 1  # one of them is mostly waiting for a process
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -23,7 +30,18 @@ def _no_outside_settings(tmp_path_factory):
             ):
                 patch.delenv(name)
         # The projects under test start faster without this environment's pytest plugins.
-        patch.setenv("VIRTUAL_ENV", str(new_environment(tmp_path_factory.mktemp("environment"))))
+        folder = tmp_path_factory.mktemp("environment")
+        patch.setenv("VIRTUAL_ENV", str(new_environment(folder, python=quickest_python())))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _quicker(request):
+    """Only the tests of blame turn on how often a failure is run again. Others get one rerun."""
+    gc.freeze()  # or each collection would go through all the SDKs that have been imported
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("all_reruns"):
+            patch.setattr(reruns, "_RERUNS", 1)
         yield
 
 

@@ -24,8 +24,9 @@ PROJECT = {
 
 
 def git(repo, *args):
-    identity = ["-c", "user.name=tests", "-c", "user.email=tests@example.invalid"]
-    done = subprocess.run(["git", *identity, *args], cwd=repo, check=True, capture_output=True)
+    settings = ("user.name=tests", "user.email=tests@example.invalid", "maintenance.auto=false")
+    options = [part for setting in settings for part in ("-c", setting)]
+    done = subprocess.run(["git", *options, *args], cwd=repo, check=True, capture_output=True)
     return done.stdout.decode().strip()
 
 
@@ -62,6 +63,12 @@ def other_python(version):
     return min(found)
 
 
+def quickest_python():
+    """The system's build of this version, if there is one: few others are optimised as well."""
+    system = Path("/usr/bin/python{}.{}".format(*sys.version_info))
+    return system if system.exists() else None
+
+
 def new_environment(path, *more, python=None):
     """A virtual environment that has pytest, these packages and nothing else."""
     if python:
@@ -80,7 +87,8 @@ def new_environment(path, *more, python=None):
 def python_with_plugins():
     """With pytest-cov and xdist. This interpreter has a dozen plugins, which load slowly."""
     path = Path(os.environ["VIRTUAL_ENV"]).with_name("plugins")
-    return new_environment(path, "pytest_cov", "coverage", "xdist", "execnet") / "bin/python"
+    plugins = "pytest_cov", "coverage", "xdist", "execnet"
+    return new_environment(path, *plugins, python=quickest_python()) / "bin/python"
 
 
 def replace(path, old, new):

@@ -7,7 +7,20 @@ from support.web import Visitor
 
 from editgate.gate import Gate
 
-QUIET = ("background-networking", "component-update", "gpu", "quic", "sync")
+QUIET = (
+    "background-networking",
+    "component-update",
+    "gpu",
+    "quic",
+    "sync",
+    "site-isolation-trials",
+)
+# Each of these would start processes or requests that no test needs.
+UNWANTED = (
+    "PreloadTopChromeWebUI,WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIReloadButton,InitialWebUI,"
+    "SpareRendererForSitePerProcess,BackForwardCache,RenderDocument,PaintHolding,HttpsUpgrades,"
+    "AutofillServerCommunication,OptimizationHints,MediaRouter,Translate"
+)
 
 
 @pytest.fixture
@@ -35,7 +48,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        flags = [f"--disable-{name}" for name in QUIET]
+        flags = [f"--disable-{name}" for name in (*QUIET, f"features={UNWANTED}")]
         yield playwright.chromium.launch(executable_path=path, args=flags)
 
 

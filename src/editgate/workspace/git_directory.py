@@ -1,5 +1,6 @@
 """A repository's git directory: its commits and objects, and editgate's own folder."""
 
+import os
 import tempfile
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from editgate.workspace.objects import Objects
 
 _WHERE = (
     *("rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"),
-    "--show-object-format",
+    *("--show-object-format", "--quiet", "--verify", "HEAD"),
 )
 
 
@@ -21,7 +22,9 @@ class GitDirectory:
         if not start.is_dir():
             raise UsageError(f"{start} is not a folder.")
         try:
-            root, git_dir, common, algorithm = Git(start).line(*_WHERE).split("\n")
+            root, git_dir, common, algorithm, *head = (
+                os.fsdecode(Git(start)(*_WHERE, ok=(0, 1))).removesuffix("\n").split("\n")
+            )
         except GitError as error:
             if "not a git repository" in str(error) or "work tree" in str(error):
                 raise UsageError(
@@ -35,7 +38,7 @@ class GitDirectory:
         self.main_checkout = Path(common).parent if Path(common).name == ".git" else self.root
         self.own_state = self.git_dir / "editgate"  # of this worktree alone
         # An empty repository is refused before anything is written to it.
-        if not Git(self.root)("rev-parse", "--quiet", "--verify", "HEAD", ok=(0, 1)):
+        if not head:
             raise UsageError(f"{self.root} has no commits yet. Commit once, to give it a base.")
         objects = self.state / "objects"
         if not (alternates := objects / "info/alternates").exists():

@@ -8,7 +8,7 @@ from support.repos import PROJECT, replace, write
 
 from editgate import Gate, Policy, UsageError
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.all_reruns]
 
 
 @pytest.fixture

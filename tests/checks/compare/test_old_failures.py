@@ -8,7 +8,7 @@ from editgate import Gate, Policy
 from editgate.checks import history
 from editgate.evals.replay import run_suites
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.all_reruns]
 
 PROCESS = Policy(sandbox={"kind": "process"})
 ALSO_GOOD = replace("stats.py", "sum(xs)", "sum(list(xs))")

@@ -9,7 +9,7 @@ from editgate.change import Change
 from editgate.checks.compare.old_failures import how_worse
 from editgate.checks.results import TestResult, exception_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.all_reruns]
 
 SHOP = """\
 import datetime
