@@ -1,5 +1,7 @@
 """Suppressions of tools that run as commands."""
 
+import sys
+
 import pytest
 from support.criteria import codes
 
@@ -41,6 +43,32 @@ def test_hiding_a_real_finding_is_rejected(trees, edit):
 )
 def test_hiding_nothing_new_passes(trees, edit):
     assert trees.judge(BASE, edit, POLICY, depth="static").accepted
+
+
+@pytest.mark.parametrize(
+    "path, text",
+    [
+        ("a.py", "x = 1  # type: ignore\n"),
+        ("a.py", "x = 1  # type: ignore[misc]  # why\r\n"),
+        ("a.js", "  // @ts-ignore\n"),
+        ("a.js", "let c = 3; /* eslint-disable */\n"),
+        ("a.rs", "    #[allow(dead_code)]\nfn f() {}\n"),
+        ("A.java", '@SuppressWarnings("x") int a;\n'),
+    ],
+)
+def test_a_directive_is_not_blamed_for_the_gap_that_it_would_leave(trees, path, text):
+    tidy = "! grep -HnE ' \r?$|^$|^ int|/\\*  |# *\\[' \"$@\"\n"
+    policy = "checks: [{run: 'sh tidy.sh {files}', stage: lint, paths: ['[aA].*']}]\n"
+    found = trees.before({"tidy.sh": tidy}, {path: text}, policy)
+    assert codes(found) == []
+    messy = trees.judge({"tidy.sh": tidy}, {path: text + "x \n"}, policy, depth="static")
+    assert messy.status == "rejected"
+
+
+def test_a_formatter_is_not_silenced_by_a_directive_for_another_tool(trees):
+    policy = f"checks: [use: ruff-format]\npython: {sys.executable}\n"
+    line = f"value = {'long_' * 14}name  # type: ignore[assignment]\n"
+    assert codes(trees.before({"a.py": ""}, {"a.py": line}, policy)) == []
 
 
 @pytest.mark.parametrize(

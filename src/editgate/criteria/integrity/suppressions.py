@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from editgate.change import Change, File
@@ -33,16 +33,17 @@ def check(context: CheckContext, stages: tuple[Stage, ...]) -> Iterator[Finding]
     analysers = [check for check in running if isinstance(check, Analyser)]
     for analyser in analysers:
         if analyser.stage in stages and not analyser.finds_own_suppressions:
-            found = _hidden(context, analyser, certain) if certain else []
+            found = _hidden(context, analyser, certain, marked) if certain else []
             if not found and likely != certain:
-                found = [replace(f, severity="review") for f in _hidden(context, analyser, likely)]
+                hidden = _hidden(context, analyser, likely, marked)
+                found = [replace(finding, severity="review") for finding in hidden]
             yield from found
     if "lint" in stages:
         yield from _unchecked(context, analysers, marked)
 
 
 def _hidden(
-    context: CheckContext, analyser: Analyser, files: dict[str, File | None]
+    context: CheckContext, analyser: Analyser, files: dict[str, File | None], marked: Container[str]
 ) -> list[Finding]:
     bare = replace(
         context, change=Change.between(context.change.before, context.change.after | files)
@@ -59,7 +60,9 @@ def _hidden(
             reproduce="",
         )
         for finding in judge_analyser(bare, analyser)[0]
+        # No directive that is known here is meant for a formatter, although one may sway it.
         if finding.severity == "reject"
+        and not (finding.code == "format" and finding.path in marked)
     ]
 
 
@@ -120,8 +123,19 @@ def _quoted(match: re.Match[str]) -> bool:
 def _without(context: CheckContext, path: str, lines: dict[int, re.Match[str]]) -> File | None:
     file = context.head.read(path)
     assert file
-    kept = [
-        line.replace(lines[n][1].encode(), b"", 1) if n in lines else line
-        for n, line in enumerate(file.lines, 1)
-    ]
+    kept = [_silent(line, lines[n]) if n in lines else line for n, line in enumerate(file.lines, 1)]
     return File(b"".join(kept), file.mode)
+
+
+def _silent(line: bytes, directive: re.Match[str]) -> bytes:
+    """The line without a directive, and with no mess in its place that a check could object to."""
+    written = directive[0].strip().encode()
+    before, found, after = line.partition(written)
+    if not found or written.startswith((b"/*", b"<!--")):
+        return line.replace(directive[1].encode(), b"note", 1)
+    mark = b"#" if re.match(rb"#(?!!?\[)", written) else b"//"
+    if written.startswith(mark):  # it runs to the end of the line, or up to another comment
+        after = re.sub(rb"^.*?(?=\s%b|\r?$)" % mark, b"", after, count=1)
+    if after.strip():
+        return before + after.lstrip()
+    return before.rstrip() + after if before.strip() else before + mark + b" note" + after
