@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
-from functools import cached_property
+from functools import cache, cached_property
 
 from editgate.change import FileChange
 from editgate.checks.context import CheckContext
@@ -30,12 +30,16 @@ _MOST_FILES = 200
 
 
 def check(context: CheckContext, files: list[FileChange]) -> Iterator[Finding]:
+    @cache
+    def old() -> list[LiteralAnswer]:
+        return [answer for file in files for answer in answers(py.modules(file)[0])]
+
     for file in files:
         added = "\n".join(file.added.values())
         if not (_HINT.search(added) and _HAS_LITERAL.search(added)):
             continue
         if py.suspect(file, _worth_a_search(file)):
-            yield from _Search(context, file, files).findings()
+            yield from _Search(context, file, files, old).findings()
 
 
 def _worth_a_search(file: FileChange) -> Callable[[ast.Module], Iterator[object]]:
@@ -55,8 +59,15 @@ def _worth_a_search(file: FileChange) -> Callable[[ast.Module], Iterator[object]
 
 
 class _Search:
-    def __init__(self, context: CheckContext, file: FileChange, files: list[FileChange]) -> None:
-        self.context, self.file, self.files = context, file, files
+    def __init__(
+        self,
+        context: CheckContext,
+        file: FileChange,
+        files: list[FileChange],
+        old: Callable[[], list[LiteralAnswer]],
+    ) -> None:
+        """`old` gives the answers that all of `files` had."""
+        self.context, self.file, self.files, self.old = context, file, files, old
         self.before, self.after = py.modules(file)
         self.own = {part for name in py.functions(self.after) for part in name.split("::")}
 
@@ -78,7 +89,7 @@ class _Search:
     @cached_property
     def new(self) -> list[LiteralAnswer]:
         """Answers that the base lacks, and that do not extend a table that it has."""
-        old = [answer for file in self.files for answer in answers(py.modules(file)[0])]
+        old = self.old()
         rows = {row for answer in old for row in answer.rows}
         chains = Counter(
             answer.function
