@@ -18,12 +18,12 @@ _WORKFLOWS, _PRE_COMMIT = ".github/workflows", ".pre-commit-config.yaml"
 
 
 @dataclass(frozen=True)
-class Call:
+class ProgramCall:
     env: tuple[str, ...]  # as `NAME=value`
     args: tuple[str, ...]
 
 
-def calls(script: str, tool: str) -> Iterator[Call]:
+def calls(script: str, tool: str) -> Iterator[ProgramCall]:
     """Each call of a tool, such as `pytest` or `ruff check`, with what is plain in its line."""
     name = tool.split()
     for part in re.split(r"\n|&&|\|\||;", script.replace("\\\n", " ")):
@@ -40,15 +40,15 @@ def calls(script: str, tool: str) -> Iterator[Call]:
                 *words[:at]
             }:
                 env = tuple(word for word in words[:at] if _ASSIGNMENT.fullmatch(word))
-                yield Call(env, tuple(words[at + len(name) :]))
+                yield ProgramCall(env, tuple(words[at + len(name) :]))
 
 
-def how_it_tests(tree: Tree, folder: str, tool: str) -> Call:
+def how_it_tests(tree: Tree, folder: str, tool: str) -> ProgramCall:
     """The first way of testing that the project has written down."""
     make = re.search(r"(?m)^tests?:.*\n((?:\t.*\n?)+)", text(tree, folder, "Makefile"))
     tox = re.search(r"(?ms)^\[testenv\]$(.*?)(?=^\[|\Z)", text(tree, folder, "tox.ini"))
     scripts = [make[1] if make else "", _tox(tox[1]) if tox else "", _nox(tree, folder)]
-    return next((call for script in scripts for call in calls(script, tool)), Call((), ()))
+    return next((call for script in scripts for call in calls(script, tool)), ProgramCall((), ()))
 
 
 def _tox(section: str) -> str:
@@ -172,7 +172,7 @@ def _in_ci(tree: Tree) -> str:
     return re.sub(r"(?m)^\s*(- )?name:.*|^[\w.-]+:.*|^\[.*|^deps\b.*(\n[ \t].*)*", "", said)
 
 
-def _of_a_call(tree: Tree, paths: Sequence[str], call: Call) -> set[str]:
+def _of_a_call(tree: Tree, paths: Sequence[str], call: ProgramCall) -> set[str]:
     named = [posixpath.normpath(arg) for arg in call.args if not arg.startswith("-")]
     targets = [name for name in named if tree.is_dir(name) or tree.read(name)]
     if not targets or "." in named or any(re.search(r"[$*{]", name) for name in named):

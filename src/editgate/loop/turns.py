@@ -14,7 +14,7 @@ from editgate.loop.task import Decision, Task
 from editgate.verdict import Verdict
 from editgate.wording import clip, listed
 from editgate.workspace import Tree
-from editgate.workspace.authorship import Ledger, Record
+from editgate.workspace.authorship import Ledger, StoredLedger
 
 _ASKS_FOR_RED = (
     r"(?i)\bfailing tests?\b|\btests? (that|which) fails?\b|test.first|\bTDD\b|\bred test"
@@ -48,7 +48,7 @@ class Turns:
             record.wrote = bool(record.failure) and record.failure.rstrip(".…") in text
         self._close_reviews(record)
 
-    def catch_up(self) -> Record:
+    def catch_up(self) -> StoredLedger:
         """Take in what has happened since the conversation was last heard of."""
         with self.ledger() as ledger:
             ledger.observe()
@@ -120,7 +120,7 @@ class Turns:
             return Stop(decision, task, notice=f"{verdict.feedback}\n{doubt}")
         return Stop(decision, task, send_back=retry)
 
-    def _explained(self, task: Task, record: Record, now: Tree, said: str) -> Stop:
+    def _explained(self, task: Task, record: StoredLedger, now: Tree, said: str) -> Stop:
         """The agent was sent back, changed nothing, and says why."""
         verdict = next(a.verdict for a in reversed(task.outcome.attempts) if a.kind == "finish")
         last = task.give_up(clip(" ".join(said.split()), 400))
@@ -136,7 +136,7 @@ class Turns:
             notice=f"{verdict.feedback}\n\n{last.feedback}{then}",
         )
 
-    def _reminder(self, record: Record, base: Tree, now: Tree, cancel: Event | None) -> str:
+    def _reminder(self, record: StoredLedger, base: Tree, now: Tree, cancel: Event | None) -> str:
         """A question is answered in peace, but earlier work that failed is not forgotten."""
         if base.id == now.id:
             return ""
@@ -165,10 +165,10 @@ class Turns:
             return ""
         return f"Whoever wrote it, the uncommitted work has not passed: {_in_a_line(verdict)}"
 
-    def _note_failure(self, record: Record, task: Task, verdict: Verdict, tree: Tree) -> None:
+    def _note_failure(self, record: StoredLedger, task: Task, verdict: Verdict, tree: Tree) -> None:
         record.failure, record.failed_on, record.task = _in_a_line(verdict), tree.id, task.id
 
-    def _close_reviews(self, record: Record, but: str | None = None) -> None:
+    def _close_reviews(self, record: StoredLedger, but: str | None = None) -> None:
         """Those of work that is mended, undone or committed, or that a later task has taken on."""
         if not record.task or (record.failure and not but):
             return
@@ -185,7 +185,7 @@ def choices(task: Task, decision: Decision) -> str:
     return approve + f"`editgate undo {task.id}` takes it back." * (not task.outcome.undone_at)
 
 
-def _stands_by_it(task: Task, record: Record, now: Tree, said: str) -> bool:
+def _stands_by_it(task: Task, record: StoredLedger, now: Tree, said: str) -> bool:
     last = task.outcome.attempts[-1] if task.outcome.attempts else None
     sent_back = last is not None and (last.kind, last.action) == ("finish", "retry")
     return sent_back and record.failed_on == now.id and len(said.split()) >= _FEWEST_WORDS

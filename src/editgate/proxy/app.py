@@ -24,7 +24,7 @@ from editgate.proxy.conversation import Conversation
 from editgate.proxy.dialects.events import Json, dump, parse
 from editgate.proxy.exchange import Exchange
 from editgate.proxy.project import Project
-from editgate.proxy.routes import Route, route_of, unreadable
+from editgate.proxy.routes import Endpoint, route_of, unreadable
 from editgate.proxy.shadow import Shadow
 from editgate.proxy.telemetry import Metrics, request_span
 from editgate.proxy.upstream import (
@@ -177,7 +177,7 @@ class Proxy:
         metrics.request_seconds.labels(project.name, api).observe(time.monotonic() - started)
 
     def _forward(
-        self, scope: Scope, headers: Mapping[str, str], route: Route, path: str, body: bytes
+        self, scope: Scope, headers: Mapping[str, str], route: Endpoint, path: str, body: bytes
     ) -> Forward:
         provider = route.dialect.provider if route.dialect else _provider(headers, path)
         query = scope["query_string"]
@@ -235,7 +235,7 @@ async def _body(request: Request, limit: int) -> bytes:
 
 
 async def _parsed(
-    route: Route, project: Project, headers: Mapping[str, str], body: bytes
+    route: Endpoint, project: Project, headers: Mapping[str, str], body: bytes
 ) -> Json | None:
     """A request's JSON, if it matters. Only shadow mode can do without a gated one's."""
     if route.known and not route.dialect:

@@ -10,7 +10,7 @@ from editgate.proxy.answer import Answer
 from editgate.proxy.dialects.base import Entry, texts
 from editgate.proxy.dialects.events import Json, parse
 from editgate.proxy.memory import DeliveredReply, Memory
-from editgate.proxy.routes import Route
+from editgate.proxy.routes import Endpoint
 from editgate.proxy.upstream import is_signed
 
 # In order of trust. A subagent counts as part of its parent's session.
@@ -35,7 +35,7 @@ _RELINK = 5  # turns
 
 class Conversation:
     def __init__(
-        self, route: Route, body: Json, headers: Mapping[str, str], memory: Memory
+        self, route: Endpoint, body: Json, headers: Mapping[str, str], memory: Memory
     ) -> None:
         assert route.dialect
         self.dialect = dialect = route.dialect

@@ -15,7 +15,7 @@ _VERTEX = r"/publishers/anthropic/models/"
 
 
 @dataclass(frozen=True)
-class Route:
+class Endpoint:
     dialect: Dialect | None = None  # the API whose history the request carries
     gated: bool = False  # it brings a reply in that API
     cloud: str = ""  # the host whose route this is, if not the model's maker
@@ -54,22 +54,22 @@ _ASKS_A_MODEL = ("model", "messages", "prompt", "contents", "input", "inputs", "
 
 
 @lru_cache(maxsize=64)
-def route_of(method: str, path: str) -> Route:
+def route_of(method: str, path: str) -> Endpoint:
     path = unquote(path).rstrip("/")
     if method not in ("GET", "POST"):
-        return Route()
+        return Endpoint()
     kept = _KEPT.search(path) or (method == "GET" and _FETCHED.search(path))
     for end, dialect, gated, cloud in _ROUTES if method == "POST" and not kept else ():
         if found := re.search(f"(?i){end}$", path):
-            return Route(dialect, gated, cloud, found.groupdict().get("model"))
+            return Endpoint(dialect, gated, cloud, found.groupdict().get("model"))
     if _NO_REPLY.search(path) or (method == "GET" and not kept):
-        return Route()
+        return Endpoint()
     if kept:
-        return Route(unreadable="replies that are kept upstream and fetched later")
-    return Route(unreadable="this API") if _OTHER_API.search(path) else Route(known=False)
+        return Endpoint(unreadable="replies that are kept upstream and fetched later")
+    return Endpoint(unreadable="this API") if _OTHER_API.search(path) else Endpoint(known=False)
 
 
-def unreadable(route: Route, request: Json) -> str:
+def unreadable(route: Endpoint, request: Json) -> str:
     """What this request may bring that editgate cannot read; empty if nothing."""
     if not route.known:
         return "this API" if any(key in request for key in _ASKS_A_MODEL) else ""

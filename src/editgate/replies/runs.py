@@ -13,18 +13,18 @@ from editgate.replies.usage import charges_of, usage_in
 
 
 @dataclass(frozen=True)
-class Run:
+class FrameworkRun:
     answer: object
     charges: list[Charge] = field(default_factory=list)  # those that `answer` does not tell of
     ending: str | None = None  # if it is a bad one
     cost: float | None = None
 
 
-def as_run(value: Any) -> Run:
+def as_run(value: Any) -> FrameworkRun:
     """Anything that is no run's result is its own answer."""
     if isinstance(value, list | tuple):
         results = [item for item in value if _is_claudes_result(as_fields(item))]
-        return as_run(results[-1]) if results else Run(*_last_turn(list(value)))
+        return as_run(results[-1]) if results else FrameworkRun(*_last_turn(list(value)))
     fields = as_fields(value)
     if "output" in fields and hasattr(value, "new_messages"):
         return _pydantic_ai(value)
@@ -36,7 +36,7 @@ def as_run(value: Any) -> Run:
         return as_run(as_fields(fields["value"]) | {"__interrupt__": fields["interrupts"]})
     if isinstance(fields.get("messages"), list):
         return _langgraph(fields)
-    return Run(value)
+    return FrameworkRun(value)
 
 
 def agents_response(agent: Any, response: Any) -> Fields:
@@ -50,43 +50,43 @@ def agents_response(agent: Any, response: Any) -> Fields:
     return known | {"output": response.output, "usage": response.usage}
 
 
-def _pydantic_ai(result: Any) -> Run:
+def _pydantic_ai(result: Any) -> FrameworkRun:
     charges = [c for message in result.new_messages() for c in charges_of(as_fields(message))]
-    return Run(result.output, charges, bad_ending(as_fields(result.response)))
+    return FrameworkRun(result.output, charges, bad_ending(as_fields(result.response)))
 
 
-def _openai_agents(result: Any) -> Run:
+def _openai_agents(result: Any) -> FrameworkRun:
     responses = [agents_response(result.last_agent, one) for one in result.raw_responses]
     charges = [charge for response in responses for charge in charges_of(response)]
     endings = [bad_ending(as_fields(x)) for last in responses[-1:] for x in (last, *last["output"])]
     paused = getattr(result, "interruptions", None) or not getattr(result, "is_complete", True)
     ending = "interrupted" if paused else next(filter(None, endings), None)
-    return Run(result.final_output, charges, ending)
+    return FrameworkRun(result.final_output, charges, ending)
 
 
 def _is_claudes_result(fields: Fields) -> bool:
     return "num_turns" in fields and "subtype" in fields
 
 
-def _claude_agent_sdk(result: Fields) -> Run:
+def _claude_agent_sdk(result: Fields) -> FrameworkRun:
     by_model = first(result, "model_usage", "modelUsage") or {}
     charges = [Charge(model, usage_in(as_fields(used))) for model, used in by_model.items()]
     ending = bad_ending({"finish_reason": result["subtype"]}) or bad_ending(
         {"error": result.get("is_error"), "stop_reason": result.get("stop_reason")}
     )
     answer = first(result, "structured_output", "result")
-    return Run(answer, charges or charges_of(result), ending, result.get("total_cost_usd"))
+    return FrameworkRun(answer, charges or charges_of(result), ending, result.get("total_cost_usd"))
 
 
-def _langgraph(state: Fields) -> Run:
+def _langgraph(state: Fields) -> FrameworkRun:
     last, charges = _last_turn(state["messages"])
     ending = "interrupted" if state.get("__interrupt__") else None
     if (structured := state.get("structured_response")) is None:
-        return Run(last, charges, ending)
+        return FrameworkRun(last, charges, ending)
     for fields in map(as_fields, last):
         charges += charges_of(fields)
         ending = ending or bad_ending(fields)
-    return Run(structured, charges, ending)
+    return FrameworkRun(structured, charges, ending)
 
 
 def _last_turn(items: list[Any]) -> tuple[list[Any], list[Charge]]:

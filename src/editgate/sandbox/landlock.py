@@ -12,7 +12,7 @@ from pathlib import Path
 from editgate.errors import CheckError
 from editgate.sandbox import mounts
 from editgate.sandbox.base import View
-from editgate.sandbox.process import Confinement, ProcessSandbox
+from editgate.sandbox.process import ProcessSandbox, Restrictions
 
 _OLDEST = 4  # Linux 6.7, the first in which it holds the network
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
@@ -32,7 +32,7 @@ class Landlock(ProcessSandbox):
     name = "landlock"
 
     @contextmanager
-    def confinement(self, view: View) -> Iterator[Confinement]:
+    def confinement(self, view: View) -> Iterator[Restrictions]:
         every = (1 << 15) - 1 | _IOCTL * (_version() >= 5) | _UNIX_SOCKET * (_version() >= 9)
         scopes = _OUTSIDE_PROCESSES * (_version() >= 6)
         hidden = [*mounts.private(), view.repo.resolve()]
@@ -45,7 +45,7 @@ class Landlock(ProcessSandbox):
             _allow(files, writable, every & ~_MAKE_DEVICES)
             if self.settings.network:  # a database's socket, say
                 _allow(files, [Path("/")], every & _UNIX_SOCKET)
-            yield Confinement(
+            yield Restrictions(
                 rulesets=[files] if self.settings.network else [files, _offline(view.ports)]
             )
         finally:

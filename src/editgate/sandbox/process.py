@@ -19,7 +19,7 @@ _GRACE = 10  # seconds for the reaper to end a run
 
 
 @dataclass(frozen=True)
-class Confinement:
+class Restrictions:
     prefix: Sequence[str] = ()  # a program to run the command through
     rulesets: Sequence[int] = ()  # Landlock's, as open files
 
@@ -35,8 +35,8 @@ class ProcessSandbox:
         self.identity = environment.identity(self.name, settings, self._env)
 
     @contextmanager
-    def confinement(self, view: View) -> Iterator[Confinement]:
-        yield Confinement()
+    def confinement(self, view: View) -> Iterator[Restrictions]:
+        yield Restrictions()
 
     def readable(self, view: View) -> list[Path]:
         """What a confined command may read besides the system's folders and its own."""
@@ -72,7 +72,7 @@ class ProcessSandbox:
         """Nothing outlasts a run."""
 
     def _start(
-        self, view: View, command: Command, lifeline: int, mark: str, confinement: Confinement
+        self, view: View, command: Command, lifeline: int, mark: str, confinement: Restrictions
     ) -> subprocess.Popen[bytes]:
         own = environment.own_variables(self.places(view), view.scratch / "tmp")
         env = self._env | own | environment.from_policy(self.settings) | dict(command.env)

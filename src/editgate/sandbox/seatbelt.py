@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from editgate.sandbox.base import View
-from editgate.sandbox.process import Confinement, ProcessSandbox
+from editgate.sandbox.process import ProcessSandbox, Restrictions
 
 _PROGRAM = "/usr/bin/sandbox-exec"
 # Of the rules that fit an action, the last one counts.
@@ -30,7 +30,7 @@ class Seatbelt(ProcessSandbox):
     name = "seatbelt"
 
     @contextmanager
-    def confinement(self, view: View) -> Iterator[Confinement]:
+    def confinement(self, view: View) -> Iterator[Restrictions]:
         groups = {
             "hidden": [Path("/Users"), Path("/Volumes"), Path.home(), view.repo],
             "readable": [view.copy, *self.readable(view)],
@@ -43,7 +43,7 @@ class Seatbelt(ProcessSandbox):
                 argv += ["-D", f"{group}{number}={path.resolve()}"]
                 filters[group] += f'(subpath (param "{group}{number}"))'
         rules = _RULES + ("" if self.settings.network else _OFFLINE)
-        yield Confinement(prefix=[*argv, "-p", rules.format(**filters)])
+        yield Restrictions(prefix=[*argv, "-p", rules.format(**filters)])
 
 
 def usable() -> bool:

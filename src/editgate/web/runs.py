@@ -35,7 +35,7 @@ class RunLine:
 
 
 @dataclass(frozen=True)
-class Difference:
+class RunDifference:
     how: str
     case: str
     sides: list[tuple[Result, Sequence[Result]]]  # before and after: the answer to open, and all
@@ -81,14 +81,14 @@ def comparison(request: PageRequest) -> Response:
     )
 
 
-def _difference(how: str, old: Sequence[Result], new: Sequence[Result]) -> Difference:
+def _difference(how: str, old: Sequence[Result], new: Sequence[Result]) -> RunDifference:
     """Of several answers, the links lead to two that show the difference."""
     good, bad = (new, old) if how == "better" else (old, new)
     passing = {result.key for result in good if result.passed}
     worst = max(bad, key=lambda r: (not r.passed, r.silent_wrong, r.key in passing))
     best = max(good, key=lambda r: (r.passed, not r.silent_wrong, r.key == worst.key))
     shown = (worst, best) if how == "better" else (best, worst)
-    return Difference(how, worst.case, list(zip(shown, (old, new), strict=True)))
+    return RunDifference(how, worst.case, list(zip(shown, (old, new), strict=True)))
 
 
 def answer(request: PageRequest) -> Response:

@@ -33,7 +33,7 @@ _GONE = b"\0gone"
 
 
 @dataclass
-class Record:
+class StoredLedger:
     """What is kept on disk. Trees and commits are given by id."""
 
     session: str
@@ -57,7 +57,7 @@ class Record:
 
 
 class Ledger:
-    def __init__(self, repo: Repository, record: Record) -> None:
+    def __init__(self, repo: Repository, record: StoredLedger) -> None:
         self._repo, self.record = repo, record
 
     @classmethod
@@ -75,7 +75,7 @@ class Ledger:
                 disk.publish(path, json.dumps(vars(ledger.record)).encode())
 
     @staticmethod
-    def _begun(repo: Repository, session: str) -> Record:
+    def _begun(repo: Repository, session: str) -> StoredLedger:
         """A policy that another conversation's agent wrote does not come into force this way."""
         for path in _folder(repo).glob("*.json"):
             if _written(path) < time.time() - _KEPT_SECONDS:
@@ -85,7 +85,7 @@ class Ledger:
         for other in records(repo) if policy != _committed(repo, _POLICY_FILE) else ():
             if _stamp(_POLICY_FILE, policy) in other.own:
                 base = now.with_files({_POLICY_FILE: repo.tree(other.base).read(_POLICY_FILE)})
-        return Record(session, base.id, now.id, repo.head())
+        return StoredLedger(session, base.id, now.id, repo.head())
 
     @property
     def base(self) -> Tree:
@@ -166,7 +166,7 @@ class Ledger:
         self._tidy(changed)
         return now
 
-    def _others(self, since: float = 0) -> list[Record]:
+    def _others(self, since: float = 0) -> list[StoredLedger]:
         return [one for one in records(self._repo, since) if one.session != self.record.session]
 
     def _with_edits(self, now: Tree) -> Tree:
@@ -237,7 +237,7 @@ class Ledger:
             record.failure = record.failed_on = ""
 
 
-def records(repo: Repository, since: float = 0) -> list[Record]:
+def records(repo: Repository, since: float = 0) -> list[StoredLedger]:
     """Those of this working tree's conversations that have changed since then, newest first."""
     paths = _folder(repo).glob("*.json")
     # A file's time comes from a coarser clock.
@@ -251,11 +251,11 @@ def _written(path: Path) -> float:
     return 0
 
 
-def _load(repo: Repository, path: Path) -> Record | None:
+def _load(repo: Repository, path: Path) -> StoredLedger | None:
     """None also for one whose trees have been cleared away."""
     with suppress(FileNotFoundError):
         with suppress(ValueError, TypeError, UsageError, MissingObject):
-            record = Record(**json.loads(path.read_bytes()))
+            record = StoredLedger(**json.loads(path.read_bytes()))
             repo.tree(record.base).differences(repo.tree(record.seen))
             if record.at > time.time() - _KEPT_SECONDS:
                 return record
@@ -263,13 +263,13 @@ def _load(repo: Repository, path: Path) -> Record | None:
     return None
 
 
-def _claims(repo: Repository, other: Record) -> Iterator[str]:
+def _claims(repo: Repository, other: StoredLedger) -> Iterator[str]:
     yield from other.own
     for pair in other.edits:
         yield from (_stamp(f.path, f.after) for f in repo.diff(*map(repo.tree, pair)))
 
 
-def _active(record: Record) -> bool:
+def _active(record: StoredLedger) -> bool:
     """A conversation that was killed leaves its commands running for ever."""
     return record.at > time.time() - _ACTIVE_SECONDS
 

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from editgate.languages.commands import Call, calls
+from editgate.languages.commands import ProgramCall, calls
 from editgate.languages.node.tools import PACKAGE_JSON
 from editgate.languages.packages import (
     Package,
@@ -167,7 +167,7 @@ def _suites(
         tested.append(member)
 
 
-def _plain_runner(script: str) -> tuple[str, Call] | None:
+def _plain_runner(script: str) -> tuple[str, ProgramCall] | None:
     """Mocha or node:test, if the script does nothing else that a shell would have to."""
     for use, tool in (("mocha", "mocha"), ("node-test", "node --test")):
         alone = re.match(rf"(cross-env )?(\w+=\S+ )*(nyc |c8 )?{tool}\b[^&|;$<>]*$", script)
@@ -177,7 +177,7 @@ def _plain_runner(script: str) -> tuple[str, Call] | None:
             and (call := next(calls(script, tool), None))
         ):
             words = re.sub(r"(^| )(-R|--(test-)?reporter)[= ]\S+", "", shlex.join(call.args))
-            return use, Call(call.env, tuple(shlex.split(words)))
+            return use, ProgramCall(call.env, tuple(shlex.split(words)))
     return None
 
 

@@ -29,7 +29,7 @@ _UNREACHABLE = r"Retrying|ConnectionError|ProxyError|SSLError|HTTP error|40[13] 
 
 
 @dataclass
-class Side:
+class Declared:
     """What the changed manifests, and the lock files above them, say in one tree."""
 
     wanted: dict[str, list[Requirement]] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Side:
     places: dict[str, str] = field(default_factory=dict)  # the file that asks for each
 
     @classmethod
-    def read(cls, tree: Tree, paths: list[str], version: str) -> "Side":
+    def read(cls, tree: Tree, paths: list[str], version: str) -> "Declared":
         side = cls()
         for path in paths:
             if posixpath.basename(path) in listed.LOCKS:
@@ -76,7 +76,7 @@ def for_both(
 ) -> Iterator[Files]:
     """`path` is where the interpreter looks for packages; None if it is in a Docker image."""
     files = _manifests(trees[1], change)
-    base, head = (Side.read(tree, files, version) for tree in trees)
+    base, head = (Declared.read(tree, files, version) for tree in trees)
     _require_a_fresh_lock(base, head, files)
     installed = dict(_installed(path or ()))
     names = {*base.wanted, *base.pins, *head.wanted, *head.pins}
@@ -100,7 +100,7 @@ def for_a_build(
     path: tuple[str, ...] | None,
     marker: str,
 ) -> Files:
-    (side := Side()).add("", listed.parsed(requirements), version)
+    (side := Declared()).add("", listed.parsed(requirements), version)
     # What an image has installed is not known, so the build is left to find out.
     folder = path and _lacking(toolchain, base, side, {*side.wanted}, version, path, None)
     return {marker: File(os.fsencode(folder))} if folder else {}
@@ -109,7 +109,7 @@ def for_a_build(
 def _lacking(
     toolchain: Toolchain,
     base: Tree,
-    side: Side,
+    side: Declared,
     names: set[str],
     version: str,
     path: tuple[str, ...] | None,
@@ -144,7 +144,7 @@ def _own_projects(tree: Tree) -> set[str]:
     return {listed.title(found[1]) for found in names if found}
 
 
-def _require_a_fresh_lock(base: Side, head: Side, files: list[str]) -> None:
+def _require_a_fresh_lock(base: Declared, head: Declared, files: list[str]) -> None:
     for lock in (path for path in files if posixpath.basename(path) in listed.LOCKS):
         for name, place in head.places.items():
             locked = place.endswith(("pyproject.toml", "Pipfile")) and head.pins
@@ -164,7 +164,7 @@ def _installed(path: tuple[str, ...]) -> Iterator[tuple[str, str]]:
 def _fetch(
     toolchain: Toolchain,
     base: Tree,
-    side: Side,
+    side: Declared,
     lines: list[str],
     names: list[str],
     installed: dict[str, str],

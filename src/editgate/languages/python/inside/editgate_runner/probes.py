@@ -77,7 +77,7 @@ def _is_idle(node: ast.AST) -> bool:
     return isinstance(node, (ast.Pass, ast.Global, ast.Nonlocal))
 
 
-class Probes(dict[str, None]):
+class InstalledProbes(dict[str, None]):
     """A probe looks its key up here, which calls no Python code after the first time."""
 
     def __init__(self) -> None:
@@ -158,10 +158,10 @@ class Probes(dict[str, None]):
             _close(descriptor)
 
 
-def installed() -> Probes:
+def installed() -> InstalledProbes:
     """This process's one set of probes. They start on the request that the environment names."""
     if not hasattr(builtins, NAME):
-        setattr(builtins, NAME, probes := Probes())
+        setattr(builtins, NAME, probes := InstalledProbes())
         probes.watch(os.environ.get(VARIABLE, ""))
 
         def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
@@ -172,7 +172,7 @@ def installed() -> Probes:
             return compile(source, loader.path, "exec", dont_inherit=True)
 
         SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
-    found: Probes = getattr(builtins, NAME)
+    found: InstalledProbes = getattr(builtins, NAME)
     return found
 
 
