@@ -65,6 +65,11 @@ def test_a_directive_is_not_blamed_for_the_gap_that_it_would_leave(trees, path, 
     assert messy.status == "rejected"
 
 
+def test_the_words_of_a_directive_may_end_a_string(trees):
+    policy = "checks: [{run: 'python -m py_compile {files}', stage: lint, paths: ['*.py']}]\n"
+    assert codes(trees.before({}, {"a.py": 'TIP = """\nTo skip, add # noqa"""\n'}, policy)) == []
+
+
 def test_a_formatter_is_not_silenced_by_a_directive_for_another_tool(trees):
     policy = f"checks: [use: ruff-format]\npython: {sys.executable}\n"
     line = f"value = {'long_' * 14}name  # type: ignore[assignment]\n"

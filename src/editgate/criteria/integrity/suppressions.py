@@ -16,6 +16,8 @@ from editgate.languages.roles import fitting, role
 from editgate.verdict import Finding, Stage
 from editgate.wording import listed
 
+_CLOSER = re.compile(rb"""["'`]|\*/|-->""")
+
 
 def check(context: CheckContext, stages: tuple[Stage, ...]) -> Iterator[Finding]:
     """Run the checks of these stages without the new suppressions, and report what then shows."""
@@ -62,7 +64,7 @@ def _hidden(
         for finding in judge_analyser(bare, analyser)[0]
         # No directive that is known here is meant for a formatter, although one may sway it.
         if finding.severity == "reject"
-        and not (finding.code == "format" and finding.path in marked)
+        and not (finding.code == "format" and all(path in marked for path in files))
     ]
 
 
@@ -131,10 +133,12 @@ def _silent(line: bytes, directive: re.Match[str]) -> bytes:
     """The line without a directive, and with no mess in its place that a check could object to."""
     written = directive[0].strip().encode()
     before, found, after = line.partition(written)
-    if not found or written.startswith((b"/*", b"<!--")):
-        return line.replace(directive[1].encode(), b"note", 1)
     mark = b"#" if re.match(rb"#(?!!?\[)", written) else b"//"
-    if written.startswith(mark):  # it runs to the end of the line, or up to another comment
+    comment = written.startswith(mark)
+    # Cutting a comment out might take the end of a string, or of a longer comment, along.
+    if not found or written.startswith((b"/*", b"<!--")) or (comment and _CLOSER.search(after)):
+        return line.replace(directive[1].encode(), b"note", 1)
+    if comment:  # it runs to the end of the line, or up to another comment
         after = re.sub(rb"^.*?(?=\s%b|\r?$)" % mark, b"", after, count=1)
     if after.strip():
         return before + after.lstrip()

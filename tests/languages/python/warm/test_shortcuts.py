@@ -1,6 +1,7 @@
 """Work that the warm runner does ahead of a check, or leaves out. It may alter no verdict."""
 
 import json
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -25,8 +26,11 @@ def enrol(name):
     REGISTER[name] = 1
 
 
-def hire(name):
-    enrol(name)
+def dispatch(name):
+    COMMANDS["enrol"](name)
+
+
+COMMANDS = {"enrol": enrol}
 
 
 def nested():
@@ -50,6 +54,14 @@ class Till:
 
     def close(self):
         return self.count()
+
+
+def old_fault(x: Till):
+    return x.slam()
+
+
+def sound(x: "Drawer"):
+    return x.shut()
 
 
 class Drawer:
@@ -76,6 +88,10 @@ def test_bob():
 def test_nested():
     with pytest.warns(FutureWarning):
         shop.nested()
+
+
+def test_ann_again():
+    shop.REGISTER["ann"] = 1
 
 
 def test_listen():
@@ -109,14 +125,14 @@ def with_test(body):
 
 @pytest.mark.slow
 class TestWithAGate:
-    def test_a_new_test_meets_the_entries_that_its_calls_lead_to(self, gate):
-        verdict = checked(gate, with_test('shop.hire("ann")'))
+    @pytest.mark.parametrize("name", ["ann", "bob"])
+    def test_a_new_test_meets_each_entry_that_earlier_ones_leave(self, gate, name):
+        verdict = checked(gate, with_test(f'shop.dispatch("{name}")'))
         assert [finding.test for finding in verdict.findings] == ["test_shop.py::test_new"]
 
-    def test_and_needs_no_company_for_those_that_they_cannot(self, gate):
-        plain = checked(gate, with_test("assert shop.nested"))
-        enrolling = checked(gate, with_test('shop.hire("eve")'))
-        assert plain.accepted and ran(plain).tests < ran(enrolling).tests
+    def test_a_fault_in_another_function_does_not_excuse_the_same_line(self, gate):
+        verdict = checked(gate, ("shop.py", "x.shut()", "x.slam()"))
+        assert codes(verdict) == ["reference"] and "Drawer" in verdict.feedback
 
     def test_a_pattern_that_warns_is_not_compiled_ahead(self, gate):
         verdict = checked(gate, ("shop.py", '"[[a]"', '"[[" + "a]"'))
@@ -128,13 +144,12 @@ class TestWithAGate:
 
     def test_forks_that_wait_for_a_job_may_have_been_killed(self, gate):
         def waiting():
-            family = psutil.Process().children(recursive=True)
-            alive = [p for p in family if p.status() != "zombie" and str(gate.repo.root) in p.cwd()]
-            return [
-                p
-                for p in alive
-                if "python" in p.name() and len(p.parent().children()) == 2 and not p.children()
-            ]
+            with suppress(psutil.Error):  # the last check's forks may just be ending
+                family = psutil.Process().children(recursive=True)
+                family = [p for p in family if p.status() != psutil.STATUS_ZOMBIE]
+                forked = [p for p in family if p.cmdline() == p.parent().cmdline()]
+                return [p for p in forked if len(p.parent().children()) == 2 and not p.children()]
+            return []
 
         eventually(lambda: len(waiting()) == 2)
         for process in waiting():
@@ -157,6 +172,31 @@ class TestWithAGate:
             assert checked(gate, moved, edited, apply=True).applied
             assert gate.warm() == []
             assert not warm_of(gate).updater.map.marked(["blind"])
+
+    def test_state_is_watched_round_a_new_test_of_another_lane(self, make_repo, monkeypatch):
+        monkeypatch.setattr(forks, "CHEAP_SUITE", 0)
+        monkeypatch.setattr(
+            order,
+            "lanes",
+            lambda _, tests, __: [
+                [t for t in tests if ("new" in t) == new] for new in (True, False)
+            ],
+        )
+        shop = "OPEN = {}\n\n\ndef begin():\n    return 1\n\n\ndef end():\n    return 2\n"
+        tests = (
+            "import shop\n\n\ndef test_a():\n    shop.begin()\n\n\ndef test_b():\n    shop.end()\n"
+        )
+        with Gate(make_repo({"shop.py": shop, "test_shop.py": tests})) as gate:
+            gate.warm()
+            monkeypatch.setattr(order, "likeliest_first", lambda _, __, tests, ___: sorted(tests))
+            new = "def test_new():\n    assert not shop.OPEN\n\n\ndef test_b"
+            verdict = checked(
+                gate,
+                ("shop.py", "return 1", "return OPEN.update(a=1)"),
+                ("shop.py", "return 2", "return OPEN.clear()"),
+                ("test_shop.py", "def test_b", new),
+            )
+        assert [finding.test for finding in verdict.findings] == ["test_shop.py::test_new"]
 
 
 def map_of(**seconds):

@@ -59,8 +59,15 @@ def new_suspects(
     def same_words(one: Suspect) -> Hashable:
         return renames.get(one.path, one.path), one.rule, one.message
 
+    def in_question(one: Suspect) -> bool:
+        """Outside the edited function, an old suspect is still there and excuses no new one."""
+        if (now := within.get(one.path)) is None:
+            return True
+        file = next(file for file in context.change if file.path == one.path)
+        return now.start <= one.line < now.stop - len(file.added) + len(file.removed)
+
     known = {same_words(one) for one in old}
-    lines = (same_line(one, context.base) for one in old)
+    lines = (same_line(one, context.base) for one in old if in_question(one))
     found = surplus(found, lines, lambda one: same_line(one, context.head))
     return [one for one in found if same_words(one) not in known]
 

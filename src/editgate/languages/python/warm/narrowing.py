@@ -1,20 +1,17 @@
 """Running only the tests that a change can reach, and telling whether that was enough."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from editgate.checks.compare.old_failures import how_worse
-from editgate.checks.ids import align, function_of, named
+from editgate.checks.ids import align, file_of, function_of, named
 from editgate.checks.results import Results, TestResult
-from editgate.languages.python.inside.editgate_runner.names import function_name
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.collector import Collector
 from editgate.languages.python.warm.forks import ForkJob, Forks, joined
 from editgate.languages.python.warm.leaks import leak
 from editgate.languages.python.warm.reach import Reach
-from editgate.languages.python.warm.readers import Readers
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.8  # of the suite's time
@@ -92,11 +89,12 @@ class NarrowedRun:
         testmap, found = self.forks.testmap, self.found
         if found.unsure or not final:
             return set(self._first_look(self._chosen()))
-        may_add_tests = any(
-            named(testmap.tests, path) or not testmap.tree.read(path) for path in found.differences
+        files = [
+            p for p in found.differences if named(testmap.tests, p) or not testmap.tree.read(p)
+        ]
+        return (
+            self._chosen() | self._company() | (self._met_by_new_tests(files) if files else set())
         )
-        company = testmap.company(self._names_in_reach) if may_add_tests else self._company()
-        return self._chosen() | company
 
     def _first_look(self, tests: set[str]) -> list[str]:
         testmap, found = self.forks.testmap, self.found
@@ -122,32 +120,34 @@ class NarrowedRun:
         """New code may meet what an earlier test leaves, so every run has such tests in it."""
         testmap, found = self.forks.testmap, self.found
         if found.new_tests and testmap.writes:
-            return self._met_by_new_tests()
+            return testmap.company(None) - found.gone
         reached = found.new_names and found.tests(testmap)
         return testmap.company(found.new_names) - found.gone if reached else set()
 
-    def _met_by_new_tests(self) -> set[str]:
-        found = self.found
-        edited = {one.node.name for file in found.differences.values() for one in file.edited}
-        in_sight = edited.issuperset(map(function_name, found.new_tests))
-        return self.forks.testmap.company(self._names_in_reach if in_sight else None) - found.gone
-
-    @cached_property
-    def _names_in_reach(self) -> set[str] | None:
-        return Readers(self.forks.testmap).in_reach_of(self.found, self.forks.context.head)
+    def _met_by_new_tests(self, files: Collection[str]) -> set[str]:
+        """The tests whose state a new test in one of these files could find."""
+        testmap = self.forks.testmap
+        rows = [named(testmap.tests, path) for path in files]
+        company = testmap.company(None) - self.found.gone
+        # Nobody knows where a new file's tests go, or any where a plugin sorts them.
+        if not (testmap.units and all(rows)):
+            return company
+        last = max(testmap.position[test] for row in rows for test in row)
+        return {test for test in company if testmap.position[test] <= last}
 
     def _jobs(self, ranked: list[str], company: set[str], *, watch_state: bool) -> list[ForkJob]:
         testmap = self.forks.testmap
         own = [test for test in ranked if test not in company]
         shares = order.lanes(testmap, own, order.lanes_for(testmap, ranked, in_each=company))
         reordered = not (company or testmap.tangled(ranked))
+        in_order = not self.found.unmapped  # or a new test may have come between any two
         blamable = testmap.independent & self.before.tests.keys()
         return [
             {
                 "only": lane,
                 "reordered": reordered,
                 "state": watch_state,
-                "adjoining": order.adjoining(testmap, lane, reordered=reordered),
+                "adjoining": order.adjoining(testmap, lane, reordered) if in_order else [],
                 "stop_on": [test for test in lane if test in blamable],
             }
             for lane in ([*share, *company] for share in shares or [[]])
@@ -156,7 +156,7 @@ class NarrowedRun:
     def _new_tests_in_their_place(self) -> list[ForkJob]:
         """Among those that leave state. Only the outcome matters, so nothing is watched."""
         new, head = self.found.new_tests, self.forks.context.head
-        company = self._met_by_new_tests() if new else set()
+        company = self._met_by_new_tests({*map(file_of, new)}) if new else set()
         listed = self.forks.collect(head, company | new).facts["tests"] if company else []
         only = [test for test in listed if test in new or test in company]
         while only and only[-1] not in new:

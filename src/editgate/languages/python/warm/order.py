@@ -100,7 +100,7 @@ def lanes(testmap: TestMap, tests: list[str], count: int) -> list[list[str]]:
     return [lane for lane in dealt if lane]
 
 
-def adjoining(testmap: TestMap, tests: list[str], *, reordered: bool) -> list[str]:
+def adjoining(testmap: TestMap, tests: list[str], reordered: bool) -> list[str]:
     """Those that a run of these tests follows with the very test that the suite does."""
     if not testmap.tests.keys() >= set(tests):
         return []  # nobody knows where a new one goes

@@ -6,11 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from editgate.languages.python.outline import Outline, OutlinedFunction, Statement, outline
-from editgate.languages.python.warm.reach import Reach
 from editgate.languages.python.warm.testmap import TestMap
-from editgate.workspace import Tree
-
-_MOST_WORDS = 100
 
 
 @dataclass
@@ -53,31 +49,6 @@ class Readers:
         for source in self.testmap.sources.values():
             if word.encode() in source and (file := outline(source)):
                 yield from ((file, one) for one in file.functions if one.called_as == word)
-
-    def in_reach_of(self, found: Reach, tree: Tree) -> set[str] | None:
-        """The names that a change's new code can come to read, through whatever it calls.
-
-        It goes by spelling, so it names too many. None if there are more than is worth following.
-        """
-        changed = {path: now.data for path in found.differences if (now := tree.read(path))}
-        sources = [*(self.testmap.sources | changed).values()]
-        edited = (one for file in found.differences.values() for one in file.edited)
-        seen = set(pending := [word for function in edited for word in _leads_to(function)])
-        for word in pending:
-            for file in filter(None, (outline(one) for one in sources if word.encode() in one)):
-                more = [_leads_to(one) for one in file.functions if one.called_as == word]
-                more += [one.words for one in file.statements if one.name == word]
-                pending += (new := set[str]().union(*more) - seen)
-                seen |= new
-            if len(seen) > _MOST_WORDS:
-                return None
-        return seen
-
-
-def _leads_to(function: OutlinedFunction) -> set[str]:
-    """Its parameters count too, since they may name fixtures."""
-    parameters = (node.arg for node in ast.walk(function.node.args) if isinstance(node, ast.arg))
-    return function.names.union(parameters, function.scope)
 
 
 def _keeps(code: ast.AST, word: str, line: int) -> bool:

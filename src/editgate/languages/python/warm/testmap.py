@@ -177,15 +177,15 @@ class TestMap:
         """Tests that between them leave all the state that new code could meet.
 
         One for each place that holds any, and one for each entry under `names`; None is all names.
+        Each is the first that leaves it, since a later one might come after the new code.
         """
-        quickest = {
-            line if names is None or _name_in(line) in names else line.split()[0]: test
-            for line, tests in self._leavers.items()
-            for test in [min(tests, key=lambda test: self.tests[test].seconds)]
-        }
+        first: dict[str, str] = {}
+        for line, tests in self._leavers.items():  # in the suite's order
+            whole = names is None or _name_in(line) in names
+            first.setdefault(line if whole else line.split()[0], tests[0])
         unseen = (test for test in self.rough if self.tests[test].state is None)
-        tests = {*quickest.values(), *self.writes, *unseen}
-        return tests.union(*(self.tests[test].needs for test in tests))
+        chosen = {*first.values(), *self.writes, *unseen}
+        return chosen.union(*(self.tests[test].needs for test in chosen))
 
     def unexplained(self, state: Iterable[str], tests: Iterable[str]) -> set[str]:
         """The state that later tests have not met before, left by these tests or earlier ones."""

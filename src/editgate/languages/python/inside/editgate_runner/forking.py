@@ -56,7 +56,7 @@ class Forking:
             pause = 0.003 if len(lifelines) + len(codes) >= len(pids) else 0.0005
             ready = select.select([*lifelines, self._channel.requests], [], [], pause)[0]
             for lifeline in lifelines.keys() & ready:
-                if said := os.read(lifeline, 1):
+                if (said := os.read(lifeline, 1)) and lifelines[lifeline] not in codes:
                     self._exiting.add(lifelines[lifeline])
                     codes[lifelines[lifeline]] = said[0]
                 del lifelines[lifeline]
