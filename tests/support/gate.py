@@ -1,7 +1,12 @@
 """The acceptance cases in data/verdicts.jsonl, and how they are graded."""
 
 import json
+from contextlib import contextmanager
 
+import pytest
+
+from editgate import Gate
+from editgate.languages.python.warm import forks
 from support.repos import DATA, git, python_with_plugins, replace, write
 
 GOOD = replace("stats.py", "sum(xs)", "sum(xs, 0)")
@@ -39,6 +44,15 @@ def play(gate, case, depth):
 
 def codes(verdict):
     return [finding.code for finding in verdict.findings]
+
+
+@contextmanager
+def narrowing_gate(repo):
+    """A warm gate that chooses among the tests, however quick they are."""
+    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
+        patch.setattr(forks, "CHEAP_SUITE", 0)
+        assert gate.warm() == []
+        yield gate
 
 
 def warm_of(gate):

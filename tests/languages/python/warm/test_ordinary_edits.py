@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.criteria import SETTINGS
-from support.gate import ran
+from support.gate import narrowing_gate, ran
 from support.repos import new_repo, replace
 
-from editgate import Gate
-from editgate.languages.python.warm import engine, forks
+from editgate.languages.python.warm import engine
 
 pytestmark = pytest.mark.slow
 
@@ -130,9 +129,7 @@ IN_SQUARE = "class Square(Shape):\n"
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     repo = new_repo(tmp_path_factory.mktemp("ordinary").resolve() / "repo", FILES)
-    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
-        patch.setattr(forks, "CHEAP_SUITE", 0)
-        assert gate.warm() == []
+    with narrowing_gate(repo) as gate:
         yield gate
 
 

@@ -1,7 +1,7 @@
 """What a narrowed run cannot see by watching modules. A cold run rejects each of these edits."""
 
 import pytest
-from support.gate import ran
+from support.gate import narrowing_gate, ran
 from support.repos import commit, git, new_repo, replace, write
 
 from editgate import Gate
@@ -80,9 +80,7 @@ FILES = {"shop.py": SHOP, "test_shop.py": TESTS}
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     repo = new_repo(tmp_path_factory.mktemp("outside").resolve() / "repo", FILES)
-    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
-        patch.setattr(forks, "CHEAP_SUITE", 0)
-        assert gate.warm() == []
+    with narrowing_gate(repo) as gate:
         yield gate
 
 

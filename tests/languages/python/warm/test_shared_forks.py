@@ -1,7 +1,7 @@
 """Tests that were mapped in one fork must not hide from each other what they need."""
 
 import pytest
-from support.gate import ran
+from support.gate import narrowing_gate, ran
 from support.repos import new_repo, replace
 
 from editgate import Gate
@@ -75,9 +75,7 @@ def test_no_drafts():
 def gate(tmp_path_factory):
     files = {"shop.py": SHOP, "test_shop.py": TESTS + ASKS_GIT, "docs/a.md": "A\n"}
     repo = new_repo(tmp_path_factory.mktemp("shared").resolve() / "repo", files)
-    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
-        patch.setattr(forks, "CHEAP_SUITE", 0)
-        assert gate.warm() == []
+    with narrowing_gate(repo) as gate:
         yield gate
 
 

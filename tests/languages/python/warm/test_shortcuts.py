@@ -1,11 +1,12 @@
 """Work that the warm runner does ahead of a check, or leaves out. It may alter no verdict."""
 
 import json
+import os
 from contextlib import suppress
 
 import psutil
 import pytest
-from support.gate import codes, ran, warm_of
+from support.gate import codes, narrowing_gate, ran, warm_of
 from support.repos import new_repo, replace
 from support.sandbox import eventually
 
@@ -109,9 +110,7 @@ FILES = {"shop.py": SHOP, "test_shop.py": TESTS, "test_others.py": OTHERS}
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     repo = new_repo(tmp_path_factory.mktemp("shortcuts").resolve() / "repo", FILES)
-    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
-        patch.setattr(forks, "CHEAP_SUITE", 0)
-        assert gate.warm() == []
+    with narrowing_gate(repo) as gate:
         yield gate
 
 
@@ -163,6 +162,18 @@ class TestWithAGate:
             cold = checked(unwarmed, edit)
         assert "slam" in warm.feedback + str(warm.warnings)
         assert (warm.findings, warm.warnings) == (cold.findings, cold.warnings)
+
+    def test_ty_reads_large_files_ahead_and_ends_with_the_gate(self, make_repo):
+        def servers():
+            found = psutil.process_iter(["name", "ppid"])
+            return {p for p in found if p.info == {"name": "ty", "ppid": os.getpid()}}
+
+        others = servers()
+        with Gate(make_repo({"shop.py": SHOP + "# padding\n" * 400})) as gate:
+            gate.warm()
+            eventually(lambda: servers() - others)
+            assert codes(checked(gate, ("shop.py", "x.shut()", "x.slam()"))) == ["reference"]
+        assert servers() <= others
 
     def test_ids_that_hold_the_time_are_mapped_after_a_doubt_that_came_late(self, make_repo):
         with Gate(make_repo(FILES)) as gate:

@@ -1,7 +1,7 @@
 """Habits of real projects that hide from a map of tests. A cold run rejects each of these edits."""
 
 import pytest
-from support.gate import codes, ran
+from support.gate import codes, narrowing_gate, ran
 from support.repos import commit, git, new_environment, new_repo, write
 
 from editgate import Gate
@@ -197,9 +197,7 @@ def warm(tmp_path_factory):
     repo = new_repo(tmp_path_factory.mktemp("traps").resolve() / "repo", APP)
     (repo / "linked.py").symlink_to("lib/target.py")
     commit(repo, {})
-    with pytest.MonkeyPatch.context() as patch, Gate(repo) as gate:
-        patch.setattr(forks, "CHEAP_SUITE", 0)
-        assert gate.warm() == []
+    with narrowing_gate(repo) as gate:
         yield gate
 
 

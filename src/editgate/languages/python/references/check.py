@@ -12,7 +12,7 @@ from editgate.checks.diffs import through_renames
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references import imports, in_text, questions, versions
 from editgate.languages.python.references.affected import Affected
-from editgate.languages.python.references.checker import read_ahead
+from editgate.languages.python.references.checker import read_ahead, wants_to_read_ahead
 from editgate.languages.python.references.innocence import run_by_passing_tests
 from editgate.languages.python.references.layout import is_shipped
 from editgate.languages.python.references.questions import Question
@@ -33,13 +33,14 @@ class References(Inspection):
 
     def warm(self, context: CheckContext) -> None:
         """ty remembers what it has found out about all that a file uses."""
+        if not wants_to_read_ahead(context):
+            return
         base = context.base
         paths = (path for path in base.paths() if path.endswith(".py") and self.reads(path))
         own = islice((path for path in paths if is_shipped(path)), _MOST_READ_AHEAD)
-        large = [path for path in own if (file := base.read(path)) and len(file.data) > _SMALL]
-        here = interpreter(context).version[:2]
-        for version, files in versions.by_oldest(base, large, here).items():
-            context.resources.threads.submit(read_ahead, context, files, version)
+        if large := [path for path in own if (file := base.read(path)) and len(file.data) > _SMALL]:
+            groups = versions.by_oldest(base, large, interpreter(context).version[:2])
+            read_ahead(context, *max(groups.items(), key=lambda group: len(group[1])))
 
     def prepare(self, context: CheckContext) -> None:
         self._found = self._found or _search(context, self)

@@ -93,11 +93,17 @@ def roots(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:
     return [f for f in dict.fromkeys([*packaged, "src", "", *installed]) if tree.is_dir(f)]
 
 
-def read_ahead(context: CheckContext, paths: Sequence[str], version: tuple[int, ...]) -> None:
-    """Have a server check these files of the base, which needs no copy of the context's."""
+def wants_to_read_ahead(context: CheckContext) -> bool:
+    return context.resources.keep_warm and _OF_TY not in context.resources.warm
+
+
+def read_ahead(context: CheckContext, version: tuple[int, ...], paths: Sequence[str]) -> None:
+    """Have a server check these files of the base, in the background."""
     if servers := _servers(context):
-        base, number = context.base, "{}.{}".format(*version)
-        servers.check(context, base, paths, number, _search_path(context, base, paths))
+        number, search = "{}.{}".format(*version), _search_path(context, context.base, paths)
+        context.resources.threads.submit(
+            servers.check, context, context.base, paths, number, search
+        )
 
 
 def _search_path(context: CheckContext, tree: Tree, paths: Sequence[str]) -> list[str]:

@@ -4,7 +4,7 @@ from editgate.languages.python.events import PytestRun
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.forks import ForkJob, Forks
 
-_FEW = 0.4
+_FEW = 0.4  # of the tests: with more, a try that fails would cost more than one that works saves
 
 
 def leak(forks: Forks, runs: list[PytestRun], jobs: list[ForkJob], tests: list[str]) -> str:
