@@ -29,8 +29,8 @@ class Git:
             raise GitError(f"git {' '.join(args[:2])}: {err.decode(errors='replace').strip()}")
         return out
 
-    def line(self, *args: str, stdin: bytes = b"") -> str:
-        return os.fsdecode(self(*args, stdin=stdin)).removesuffix("\n")
+    def line(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
+        return os.fsdecode(self(*args, stdin=stdin, ok=ok)).removesuffix("\n")
 
     def start(self, *args: str, stderr: int = subprocess.DEVNULL) -> subprocess.Popen[bytes]:
         inherited = {

@@ -1,6 +1,5 @@
 """A repository's git directory: its commits and objects, and editgate's own folder."""
 
-import os
 import tempfile
 from pathlib import Path
 
@@ -22,9 +21,8 @@ class GitDirectory:
         if not start.is_dir():
             raise UsageError(f"{start} is not a folder.")
         try:
-            root, git_dir, common, algorithm, *head = (
-                os.fsdecode(Git(start)(*_WHERE, ok=(0, 1))).removesuffix("\n").split("\n")
-            )
+            where = Git(start).line(*_WHERE, ok=(0, 1))  # it is 1 where HEAD names no commit
+            root, git_dir, common, algorithm, *head = where.split("\n")
         except GitError as error:
             if "not a git repository" in str(error) or "work tree" in str(error):
                 raise UsageError(

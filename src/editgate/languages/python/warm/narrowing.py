@@ -140,14 +140,14 @@ class NarrowedRun:
         own = [test for test in ranked if test not in company]
         shares = order.lanes(testmap, own, order.lanes_for(testmap, ranked, in_each=company))
         reordered = not (company or testmap.tangled(ranked))
-        in_order = not self.found.unmapped  # or a new test may have come between any two
+        all_known = not self.found.unmapped  # or a new test may have come between any two
         blamable = testmap.independent & self.before.tests.keys()
         return [
             {
                 "only": lane,
                 "reordered": reordered,
                 "state": watch_state,
-                "adjoining": order.adjoining(testmap, lane, reordered) if in_order else [],
+                "adjoining": order.adjoining(testmap, lane, reordered) if all_known else [],
                 "stop_on": [test for test in lane if test in blamable],
             }
             for lane in ([*share, *company] for share in shares or [[]])

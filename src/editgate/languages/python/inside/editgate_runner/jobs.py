@@ -105,8 +105,9 @@ class Jobs:
             self._record_apart(items, recorder, job["report"])
         elif self._run_together(items, recorder, set(job.get("adjoining", ()))):
             if recorder and job.get("words"):
-                words = recorder.library_words()
-                self._reporter.emit(library_words=words, patterns=compiled_so_far())
+                self._reporter.emit(library_words=recorder.library_words())
+            if recorder and job["only"] is None:
+                self._reporter.emit(patterns=compiled_so_far())
             if job.get("state"):
                 self._reporter.emit(state=self._left(), watching=self._watching)
         else:
