@@ -198,8 +198,8 @@ class Gate:
         if reaches(depth, "static"):
             stages.apply(formats.NAME, "compile", formats.check)
             stages.run("compile")
-            stages.prepare_inspections()
             stages.run("lint")
+            stages.prepare_inspections()
             stages.take_quick_rejections()
             stages.apply("criteria", "criteria", criteria.before_tests)
         if reaches(depth, "affected"):

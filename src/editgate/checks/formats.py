@@ -34,7 +34,7 @@ def reads(path: str, file: File | None) -> bool:
 
 
 def _markers(file: FileChange) -> Iterator[Finding]:
-    if not file.after or not re.search(rb"(?m)^(<{7}|>{7})", file.after.data):
+    if not file.after or not (b"<" * 7 in file.after.data or b">" * 7 in file.after.data):
         return
     lines = [number for number, line in file.added.items() if _MARKER.match(line)]
     if len(lines) > sum(bool(_MARKER.match(line)) for line in file.removed.values()):

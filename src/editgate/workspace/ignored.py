@@ -81,7 +81,7 @@ class Ignored:
     @property
     def key(self) -> str:
         """Changes when a copied file does, or when a package is added to a linked folder."""
-        stamps = [(path, _installed(self.root / path)) for path in self.linked]
+        stamps = [(path, _installed(f"{self.root}/{path}")) for path in self.linked]
         return hashlib.sha256(ascii((self._copied_key, stamps)).encode()).hexdigest()
 
     def links(self, shared: Path) -> dict[str, str]:
@@ -124,8 +124,12 @@ def _walk(root: Path, path: str) -> Iterator[tuple[str, os.stat_result]]:
             yield from _walk(root, f"{path}/{name}")
 
 
-def _installed(folder: Path) -> list[int]:
+def _installed(folder: str) -> list[int]:
     # Not the folder's own time for node_modules: tools keep their caches there.
     records = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml")
-    paths = [folder / name for name in records if os.path.exists(folder / name)] or [folder]
-    return [path.stat().st_mtime_ns for path in paths if path.exists()]
+    own = (f"{folder}/{name}" for name in records if folder.endswith("/node_modules"))
+    return _modified(own) or _modified([folder])
+
+
+def _modified(paths: Iterable[str]) -> list[int]:
+    return [os.stat(path).st_mtime_ns for path in paths if os.path.exists(path)]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from editgate.redact import find_secrets, is_stand_in
 from editgate.workspace.ignored import Ignored
@@ -40,8 +41,7 @@ def hider(ignored: Ignored) -> Callable[[str], str]:
 
 
 def _candidates(ignored: Ignored) -> Iterator[tuple[str, str]]:
-    for name, value in os.environ.items():
-        yield from _secrets(name, value)
+    yield from _in_variables(tuple(os.environ.items()))
     for path, (size, _) in ignored.copied.items():
         if 0 < size <= _MOST_BYTES and not re.search(_BUILT, path):
             with suppress(OSError):
@@ -49,6 +49,11 @@ def _candidates(ignored: Ignored) -> Iterator[tuple[str, str]]:
                 yield from _secrets(os.path.basename(path), text.strip())
                 for name, *forms in _SETTING.findall(text):
                     yield from _secrets(name, "".join(forms))
+
+
+@lru_cache(maxsize=1)
+def _in_variables(variables: tuple[tuple[str, str], ...]) -> list[tuple[str, str]]:
+    return [found for name, value in variables for found in _secrets(name, value)]
 
 
 def _secrets(name: str, value: str) -> Iterator[tuple[str, str]]:

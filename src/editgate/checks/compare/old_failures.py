@@ -57,7 +57,7 @@ def inherited_teardowns(before: Results, after: Results) -> list[str]:
     """A shared fixture's old error in teardown is put down to whichever test now comes last."""
 
     def errors(results: Results) -> dict[str, str]:
-        said = ((test, result.parts.get("teardown")) for test, result in results.tests.items())
+        said = ((t, results.tests[t].parts.get("teardown")) for t in results.having("failed"))
         return {test: _VARYING.sub("_", error) for test, error in said if error}
 
     old, new = errors(before), errors(after)

@@ -98,6 +98,24 @@ def statements(scope: Function | ast.ClassDef | ast.Module) -> list[ast.stmt]:
     return scope.body[ast.get_docstring(scope, clean=False) is not None :]
 
 
+def all_statements(scope: ast.AST) -> Iterator[ast.AST]:
+    """Those at any depth. Since no expression holds one, this is much quicker than `ast.walk`."""
+    for block in ("body", "handlers", "cases", "orelse", "finalbody"):
+        for node in getattr(scope, block, ()):
+            yield node
+            yield from all_statements(node)
+
+
+def stores_an_attribute(function: Function) -> bool:
+    """Whether it does what can give an object or a class a member."""
+    statements = list(all_statements(function))
+    parts = (*statements, *(item for node in statements for item in getattr(node, "items", ())))
+    targets = [getattr(part, "target", getattr(part, "optional_vars", None)) for part in parts]
+    targets += [target for node in statements for target in getattr(node, "targets", ())]
+    nodes = (node for target in targets if target for node in ast.walk(target))
+    return any(type(node) is ast.Attribute and type(node.ctx) is ast.Store for node in nodes)
+
+
 def examples(scope: Function | ast.ClassDef | ast.Module) -> list[tuple[str, str]]:
     """The code and expected output of each doctest example."""
     if ">>>" not in (text := ast.get_docstring(scope) or ""):

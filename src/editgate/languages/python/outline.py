@@ -1,7 +1,6 @@
 """A Python file as functions, and as the statements that run when it is imported."""
 
 import ast
-import copy
 import re
 from bisect import bisect_right
 from collections import Counter
@@ -11,7 +10,7 @@ from functools import cached_property, lru_cache
 from importlib.util import decode_source
 from typing import Literal, NamedTuple
 
-from editgate.languages.python.nodes import span
+from editgate.languages.python.nodes import all_statements, span
 from editgate.languages.python.parsing import parse
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
@@ -51,18 +50,17 @@ class OutlinedFunction:
 
     @cached_property
     def heading(self) -> Heading:
-        node, bare = self.node, copy.deepcopy(self.node.args)
+        node, given = self.node, self.node.args
+        kinds = given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg]
         notes = [node.returns, *getattr(node, "type_params", ())]
-        for parameter in ast.iter_child_nodes(bare):
-            if isinstance(parameter, ast.arg):
-                notes.append(parameter.annotation)
-                parameter.annotation = None
-        yields = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _own_nodes(node))
+        notes += [one.annotation for kind in kinds for one in kind if one]
+        values = given.defaults, given.kw_defaults, node.decorator_list
         call = (
             type(node).__name__,
             node.name,
-            [*map(ast.dump, (bare, *node.decorator_list))],
-            yields,
+            [[one and one.arg for one in kind] for kind in kinds],
+            [[one and ast.dump(one) for one in kind] for kind in values],
+            any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _own_nodes(node)),
         )
         annotations = [note and ast.dump(note) for note in notes]
         return Heading(ascii(call), ascii(annotations), ast.get_docstring(node, False))
@@ -162,7 +160,7 @@ class Outline:
         """The top-level package that each imported name is from; empty for a relative import."""
         return {
             alias.asname or alias.name.partition(".")[0]: _package(node, alias)
-            for node in ast.walk(self._module)
+            for node in all_statements(self._module)
             if isinstance(node, ast.Import | ast.ImportFrom)
             for alias in node.names
         }

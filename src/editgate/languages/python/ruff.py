@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -224,6 +223,5 @@ def _program(context: CheckContext) -> str:
     return str(find_ruff_bin())
 
 
-@lru_cache(maxsize=64)
 def _table(name: str, file: File | None) -> dict[str, Any] | None:
     return toml_table(file, "tool", "ruff") if name == "pyproject.toml" else toml_table(file)

@@ -6,6 +6,7 @@ import tomllib
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from editgate.change import SYMLINK, File
@@ -48,8 +49,9 @@ def oldest_python(tree: Tree, path: str) -> tuple[int, int] | None:
     return (3, int(found[1])) if found else None
 
 
+@lru_cache(maxsize=64)
 def toml_table(file: File | None, *keys: str) -> dict[str, Any] | None:
-    """A table of a TOML file. One that cannot be read is for its own tool to complain of."""
+    """A table, which callers share. A file that cannot be read is for its tool to complain of."""
     if file is None:
         return None
     try:

@@ -87,8 +87,7 @@ def _one_body(context: CheckContext, file: FileChange) -> range | None:
         return None
     (function,) = difference.edited
     # What a method stores is known to other code, and may come from any of its lines.
-    nodes = (n for one in (function, *difference.changed) for n in ast.walk(one.node))
-    local = not any(type(n) is ast.Attribute and type(n.ctx) is ast.Store for n in nodes)
+    local = not any(py.stores_an_attribute(one.node) for one in (function, *difference.changed))
     return range(function.start, function.end + 1) if local else None
 
 

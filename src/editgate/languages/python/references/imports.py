@@ -53,7 +53,7 @@ def undeclared(context: CheckContext, source: Source) -> Iterator[Question]:
 def _libraries(source: Source) -> dict[str, ast.stmt]:
     root = layout.module_of(source.tree, source.path)[0]
     found: dict[str, ast.stmt] = {}
-    for node in ast.walk(source.module):
+    for node in py.all_statements(source.module):
         if isinstance(node, ast.Import) or (isinstance(node, ast.ImportFrom) and not node.level):
             for name in (
                 [node.module or ""]

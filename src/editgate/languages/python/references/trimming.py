@@ -1,13 +1,13 @@
 """Leaving out what the type checker need not read to judge an edit to one function."""
 
-import ast
+import re
 from functools import lru_cache
 
 from editgate.change import File, FileChange
-from editgate.languages.python.nodes import span
+from editgate.languages.python.nodes import span, stores_an_attribute
 from editgate.languages.python.outline import OutlinedFunction, outline
 
-_SHOW_OUTSIDE = (ast.Global, ast.Yield, ast.YieldFrom)
+_SHOWS_OUTSIDE = re.compile(r"yield\b|global\b")
 
 
 def trimmed(file: FileChange, edited: range) -> File:
@@ -28,11 +28,7 @@ def trimmed(file: FileChange, edited: range) -> File:
 @lru_cache(maxsize=64)
 def _private(source: bytes) -> list[OutlinedFunction]:
     """The functions whose bodies say nothing about any type outside them."""
-    file = outline(source)
-    functions = file.functions if file else []
-    return [one for one in functions if not any(map(_shows_outside, ast.walk(one.node)))]
-
-
-def _shows_outside(node: ast.AST) -> bool:
-    stores = isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
-    return stores or isinstance(node, _SHOW_OUTSIDE)
+    if not (file := outline(source)):
+        return []
+    spelt = (one for one in file.functions if not _SHOWS_OUTSIDE.search("\n".join(file.text(one))))
+    return [one for one in spelt if not stores_an_attribute(one.node)]

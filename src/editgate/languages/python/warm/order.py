@@ -13,7 +13,7 @@ from editgate.languages.python.warm.testmap import TestMap
 _LEADERS = 60
 _SLOW = 0.01
 _MOST_CORES = 8
-_WORTH_A_CORE = 0.06  # seconds of tests
+_WORTH_A_CORE = 0.02  # seconds of tests
 LONG = 0.5  # seconds of tests that are worth some trouble to spare
 OVERHEAD = 0.0005  # pytest's own seconds for a test
 
@@ -76,7 +76,7 @@ def within(testmap: TestMap, tests: Iterable[str], seconds: float) -> list[str]:
 
 def lanes_for(testmap: TestMap, tests: Collection[str], in_each: Collection[str] = ()) -> int:
     """How many runs may share these tests."""
-    seconds = sum(cost(testmap, test) for test in tests if test not in in_each)
+    seconds = sum(cost(testmap, test) + testmap.watching for test in tests if test not in in_each)
     return 1 if testmap.tangled(tests) else max(min(int(seconds / _WORTH_A_CORE), cores()), 1)
 
 

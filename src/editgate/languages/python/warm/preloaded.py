@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 
 from editgate.change import File, FileChange
 from editgate.languages.python.roles import PythonRoles
@@ -34,7 +35,7 @@ class Preloaded:
                 continue
             if before is None and self._shadows(path):
                 return f"{path} may hide a module that is loaded"
-            gone = _imports(before) - _imports(after) if before else set()
+            gone = _imports(before) - _imports(after) if before else ()
             if any(map(self._may_linger, gone)):
                 return f"{path} no longer imports a module that is loaded"
         return ""
@@ -67,10 +68,11 @@ def _sets_up_the_run(file: FileChange) -> bool:
     return old != new or not file.path.endswith(("pyproject.toml", "tox.ini", "setup.cfg"))
 
 
-def _imports(file: File | None) -> set[str]:
+@lru_cache(maxsize=256)  # each run asks again, of every file that has changed since the start
+def _imports(file: File | None) -> frozenset[str]:
     """The dotted names that a file imports, or imports from."""
     names: set[str] = set()
     for package, listed in _IMPORT.findall("\n" + file.text if file else ""):
         members = re.findall(r"(?:^|[(,])\s*([\w.]+)", re.sub("#.*", "", listed))
         names.update([package, *(f"{package}.{m}" for m in members)] if package else members)
-    return names
+    return frozenset(names)

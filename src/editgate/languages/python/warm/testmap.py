@@ -100,7 +100,8 @@ class TestMap:
 
     @cached_property
     def writes(self) -> dict[str, set[str]]:
-        return {test: paths for test, f in self.tests.items() if (paths := f.writes)}
+        writers = self.marked(mark for mark in self._index if mark.startswith("write:"))
+        return {test: self.tests[test].writes for test in writers}
 
     @cached_property
     def stateless(self) -> bool:
@@ -208,7 +209,7 @@ class TestMap:
     def prepare(self) -> Self:
         """Build the indexes now, so that the first check does not."""
         _ = self._index, self.position, self.independent, self.stateless, self._leavers
-        _ = self.rows, self.handover.inputs
+        _ = self.rows, self.writes, self.handover.inputs
         return self
 
     def to_json(self) -> dict[str, Any]:
