@@ -20,6 +20,7 @@ from timing import Row, memory, timed, warmed, why
 from editgate import Gate
 
 _EDITGATE = str(Path(sys.executable).with_name("editgate"))
+_SETTLE = 0.3  # seconds, for what the last run has left to do in the background
 
 
 def edits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
@@ -46,6 +47,7 @@ def edits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
             # A hang takes as long as the limit on any side, so it says nothing about speed.
             row["timed"] = row["cold"] < cold.limit
             if other and row["timed"]:
+                time.sleep(_SETTLE)
                 row["other"] = other.timed("check", row["edit"], depth="affected")
             if kind == "body" and row["timed"] and not row["passed"]:
                 verdict, row["full"] = timed(second, row["edit"], timeout=cold.limit)
@@ -65,6 +67,7 @@ def edits(project: Project, options: argparse.Namespace) -> Iterator[Row]:
 def _compared(project: Project, gate: Gate, cold: Peer, files: Files) -> Row:
     edit = as_diff(project.repo, files)
     passed, seconds = cold.judge(files)
+    time.sleep(_SETTLE)
     verdict, ours = timed(gate, edit, depth="affected", timeout=cold.limit)
     wanted = "accepted" if passed else "rejected"
     if verdict.status != wanted:  # editgate's rules are not quite the peer's

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from threading import Event, Lock
 from typing import Any, Self
@@ -275,6 +276,7 @@ class Gate:
             suites = (check for check in checks if isinstance(check, Suite))
             notes = [(s.spec.title, s.warm(context, wait=wait, mapped=mapped)) for s in suites]
             if wait:
+                import_module("editgate.edits")
                 context.working_copy.watch = True
                 context.folder(tree)
                 self.repo.snapshot()  # the second starts to watch the working tree

@@ -3,7 +3,8 @@
 import json
 
 import pytest
-from support.repos import git, new_repo, replace, write
+from support.gate import ran, warm_of
+from support.repos import git, new_repo, replace
 
 from editgate import Gate
 from editgate.languages.python.outline import outline
@@ -76,7 +77,8 @@ def after(tmp_path_factory):
 
         def check(old, new, steps):
             git(repo, "reset", "-q", "--hard")
-            write(repo, {"shop.py": SHOP.replace(old, new)})
+            warm_of(gate).runner.opened.watch()  # or it would remember the earlier cases
+            assert gate.check(replace("shop.py", old, new), depth="affected", apply=True).applied
             return gate.check([json.loads(replace(*step)) for step in steps], depth="affected")
 
         yield check
@@ -88,6 +90,7 @@ def after(tmp_path_factory):
         ("tax(5)", [("shop.py", "price // 5", "price // 5 + (price == 5)")]),
         ("os.path.getsize('README.md') // 2", PROSE),
         ("len(open('READ' + 'ME.md').read()) // 2", PROSE),
+        ("1 + os.system('grep -q Shop README.md && exit 1; exit 0')", PROSE),
         ("1 + hasattr(sys.modules[__name__], 'ex' + 'tra')", EXTRA),
         ("1 + unused()", EXTRA),
         (
@@ -95,12 +98,17 @@ def after(tmp_path_factory):
             [("late.py", "N = 1\n", "N = 1\nM = 1 / 0\n")],
         ),
     ],
-    ids=["a new call", "a named file", "any file", "a name", "code that never ran", "an import"],
+    ids=["a new call", "a size", "a file", "a child's", "a name", "code that never ran", "import"],
 )
 def test_what_an_earlier_edit_has_led_to_is_still_found(after, landed, steps):
     verdict = after("price - 1", f"price - ({landed})", steps)
     assert verdict.status == "rejected"
     assert verdict.findings[0].test.startswith("tests/test_shop.py::test_net")
+
+
+def test_a_file_that_no_test_opened_runs_no_test(after):
+    verdict = after("price - 1", "price - 2 + 1", PROSE)
+    assert (verdict.status, ran(verdict).tests) == ("accepted", 0)
 
 
 @pytest.mark.parametrize(

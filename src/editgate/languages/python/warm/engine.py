@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from threading import RLock
 
 from editgate.checks.base import TestRun
@@ -14,6 +15,7 @@ from editgate.languages.python.coverage import Probes
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.warm.collector import Limits
 from editgate.languages.python.warm.forks import Forks
+from editgate.languages.python.warm.last_tested import LastTested
 from editgate.languages.python.warm.map_updater import MapUpdater
 from editgate.languages.python.warm.narrowing import NarrowedRun
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable
@@ -37,6 +39,7 @@ class MappedRunner:
         self.updater = MapUpdater(context, spec, self.runner, self._lock)
         self._spares: list[Runner] = []
         self._failed: Counter[str] = Counter()
+        self._last: LastTested | None = None
 
     def follow(self, tree: Tree) -> None:
         self.updater.follow(tree)
@@ -51,7 +54,6 @@ class MappedRunner:
     @contextmanager
     def _runner(self, context: CheckContext, testmap: TestMap) -> Iterator[Runner]:
         """The usual runner or, while another check has that, a spare one."""
-        self.updater.step_aside()
         if self._lock.acquire(timeout=_QUEUE_SECONDS):
             try:
                 yield self.runner
@@ -83,7 +85,7 @@ class MappedRunner:
         if testmap is None:
             raise Unavailable(self.updater.problem or "the map of tests is not ready")
         try:
-            with self._runner(context, testmap) as runner:
+            with self.updater.stepping_aside(), self._runner(context, testmap) as runner:
                 if why := runner.why_not(tree):
                     raise Unavailable(why)
                 runner.home, runner.ending = testmap.tree, testmap.ending
@@ -131,6 +133,16 @@ class MappedRunner:
         measured: Callable[[Sequence[bytes]], None],
     ) -> Iterator[TestRun]:
         """`measured` is given the probes' logs, once every test that could run them has."""
+        with self.updater.stepping_aside():
+            yield from self._test_runs(context, before, probes, measured)
+
+    def _test_runs(
+        self,
+        context: CheckContext,
+        before: Results,
+        probes: Probes | None,
+        measured: Callable[[Sequence[bytes]], None],
+    ) -> Iterator[TestRun]:
         head, results, why = context.head, None, "they are too quick to choose among"
         gone: set[str] = set()
         known = self.resources.recall(self.spec, head)
@@ -141,13 +153,18 @@ class MappedRunner:
             testmap = forks.testmap
             # What an earlier check of this tree has shown to pass is no likely failure.
             look_first = known is None and not self.updater.audit.guessed(head)
+            last = self._last
             if forks.cheap and context.depth == "affected" and not testmap.fragile:
                 results = forks.run(head, [{"only": None}])[0].results
+            elif last and last.shows_unread(context, testmap, self.updater.audit.misses):
+                results, why = Results(broken=before.broken, skipped_files=before.skipped_files), ""
+                self._last = replace(last, tree=head.id)
             elif not forks.cheap:
                 final = context.depth == "affected" or known is not None
                 narrowed = NarrowedRun(forks, found := self._reach(forks), before, self._failed)
                 results, why = narrowed.run(final=final, look_first=look_first)
                 gone = found.gone
+                self._last = self._last if why else LastTested.of(forks)
             ending = forks.runner.ending
         # Passes stand in for a rerun only if they were seen on this very base.
         alone = (
@@ -194,6 +211,8 @@ class MappedRunner:
         for stop_on in (before.having("passed") + required, []):
             with self.forks(context, head, probes) as forks:
                 run, cores = forks.whole(head, stop_on)
+                if not (run.events.stopped or run.results.problem):
+                    self._last = LastTested.of(forks)
             if not run.events.stopped:
                 break
             yield TestRun(run.results, "first", "stopped at a failure", True, alone)

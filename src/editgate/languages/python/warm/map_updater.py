@@ -1,8 +1,8 @@
 """Keeping the map up with the repository, in the background."""
 
 import hashlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from threading import Condition, Event, RLock, Thread
 
@@ -43,6 +43,7 @@ class MapUpdater:
         self._closed = Event()
         self._superseded = Event()
         self._needed = Event()  # the checks' runner, by a check
+        self._checks = 0  # that are under way
         self._stored_map: TestMap | None = None
         self._thread = Thread(target=self._work, daemon=True, name="editgate-map")
         self.audit = Audit(self._resources)
@@ -75,9 +76,18 @@ class MapUpdater:
         with suppress(OSError, MissingObject):
             self._store()
 
-    def step_aside(self) -> None:
-        """A check is about to use the runner."""
-        self._needed.set()
+    @contextmanager
+    def stepping_aside(self) -> Iterator[None]:
+        """Round a check's use of the runner, and the pauses in it."""
+        with self._changed:
+            self._checks += 1
+            self._needed.set()
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._checks -= 1
+                self._changed.notify_all()
 
     def forget(self) -> None:
         """Drop the map, also the one on disk, so that the next is made from nothing."""
@@ -230,6 +240,7 @@ class MapUpdater:
                 runner.preload(testmap.preloadable, limits)
                 runner.compile_ahead(testmap.patterns, limits)
                 runner.collect(testmap.tree, limits)  # it holds all later ones against this one
+                runner.opened.watch()
         if measure_noise:
             with self._in_use:
                 other = runner.pause(testmap.tree, limits, None, defer=bool(testmap.units))
@@ -243,9 +254,13 @@ class MapUpdater:
     def _get_ready(self) -> None:
         """Collect the map's tree for the next edits to be swapped into, unless a check comes."""
         runner, limits = self._for_checks, self._limits(self._needed)
-        with self._in_use, suppress(Cancelled, Unavailable, GaveUp):
+        with self._changed:
+            self._changed.wait_for(lambda: not self._checks or self._superseded.is_set())
+            if self._superseded.is_set():
+                return
             self._needed.clear()
-            if self.map and not self._superseded.is_set():
+        with self._in_use, suppress(Cancelled, Unavailable, GaveUp):
+            if self.map:
                 runner.home = self.map.tree
                 runner.compile_ahead(self.map.patterns, limits)
                 runner.get_ready(ready := runner.collect(self.map.tree, limits), limits)

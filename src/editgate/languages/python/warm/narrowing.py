@@ -15,6 +15,7 @@ from editgate.languages.python.warm.reach import Reach
 
 _FIRST_LOOK = 0.2  # of the suite's time
 _MOST = 0.8  # of the suite's time
+_MOST_ARE_REACHED = "most of them are within reach"
 
 
 @dataclass
@@ -33,12 +34,15 @@ class NarrowedRun:
         testmap, context, found = self.forks.testmap, self.forks.context, self.found
         if not (final or look_first):
             return Results(), "every test was asked for"
+        # Importing the change can only add to the tests.
+        if final and found.reimport and self._dearer_than_all(self._chosen(), set()):
+            found.doubt(_MOST_ARE_REACHED)
         self._import(final)
         company = self._company() if final else set()
         tests = self._chosen() | company
         why = found.unsure or ("" if final else "every test was asked for")
         if not why and self._dearer_than_all(tests, company):
-            why = "most of them are within reach"
+            why = _MOST_ARE_REACHED
         if not why and found.reimport:
             why = self._early_leak(tests)
         if why:

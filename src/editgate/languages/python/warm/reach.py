@@ -52,21 +52,22 @@ class Reach:
             self.doubt(f"{spoken(min(late))} is reached in ways that depend on the tests' order")
 
 
-def reach(testmap: TestMap, tree: Tree) -> Reach:
-    """From the map's tree to this one. If it needs a `reimport`, `compare_import` completes it."""
-    found = Reach(paths=testmap.tree.differences(tree))
+def reach(testmap: TestMap, tree: Tree, since: Tree | None = None) -> Reach:
+    """To this tree, by default from the map's. After a `reimport`, `compare_import` adds to it."""
+    old = since or testmap.tree
+    found = Reach(paths=old.differences(tree))
     if len(found.paths) > _MOST_FILES:
         return Reach(paths=found.paths, unsure="many files have changed")
     if git_view.is_wanted(tree):
         found.marks.add("file:.git")  # what git says can change with any edit, or commit
     for path in found.paths:
-        before, after = testmap.tree.read(path), tree.read(path)
+        before, after = old.read(path), tree.read(path)
         found.marks.add(f"file:{path}")
         modes = {side.mode if side else REGULAR for side in (before, after)}
         if SYMLINK in modes or (before and after and len(modes) > 1):
             found.doubt(f"{path} is a link, or has a new mode")
         elif not (before and after):
-            _added_or_removed(found, testmap, tree if before else testmap.tree, path)
+            _added_or_removed(found, tree if before else old, path, "removed" if before else "new")
         if path.endswith(".py"):
             _edited(found, testmap, path, before or File(b""), after or File(b""))
         else:
@@ -82,7 +83,7 @@ def reach(testmap: TestMap, tree: Tree) -> Reach:
     return found
 
 
-def _added_or_removed(found: Reach, testmap: TestMap, without: Tree, path: str) -> None:
+def _added_or_removed(found: Reach, without: Tree, path: str, how: str) -> None:
     folder, name = os.path.split(path)
     own = [parent for parent in disk.parents(path) if not without.is_dir(parent)]
     listed = [os.path.dirname(entry) or "." for entry in (*own, path)]
@@ -96,7 +97,7 @@ def _added_or_removed(found: Reach, testmap: TestMap, without: Tree, path: str) 
         or (name == "__init__.py" and folder not in own)
         or path.endswith(_SELF_STARTING)
     ):
-        found.doubt(f"{path} is {'new' if without is testmap.tree else 'removed'}")
+        found.doubt(f"{path} is {how}")
 
 
 def _edited(found: Reach, testmap: TestMap, path: str, before: File, after: File) -> None:

@@ -19,7 +19,6 @@ from editgate.languages.python.warm.reach import Reach, reach
 from editgate.languages.python.warm.runner import Runner
 from editgate.languages.python.warm.testmap import BLIND, Footprint, TestMap, by_unit
 from editgate.workspace import Tree
-from editgate.workspace.watch import Watcher
 
 _BYTECODE = re.compile(r"__pycache__/([^/.]+)\.[^/]*$")
 _MOST_FRAGILE = 0.2
@@ -41,22 +40,21 @@ class Recording:
     preload: bool
     progress: Callable[[str], None]
     checked: bool = False  # whether its tests are known to be those of a usual run
-    _opens: Watcher | None = None
     _patterns: list[Any] = field(default_factory=list)  # as of the last run in order
     _names: dict[str, str | None] = field(default_factory=dict)
 
     def __enter__(self) -> "Recording":
         if self.runner.why_not(self.tree) or not self.preload:
             self._restart()
-        folder, self.runner.ending = self.runner.working_copy.show(self.tree), ""
+        self.runner.working_copy.show(self.tree)
+        self.runner.ending = ""
         if self.python.compiled:  # or bytecode is kept outside the copy, and imports go unseen
-            self._opens = Watcher.start(folder, lambda _: False, opens=True)
+            self.runner.opened.watch()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._drop_collectors()
-        if self._opens:
-            self._opens.close()
+        self.runner.opened.close()
 
     def start(self, old: TestMap | None, *, defer: bool) -> Reach:
         """Import the tree, and collect what has to be recorded.
@@ -202,7 +200,7 @@ class Recording:
             modules=self.state["modules"],
             imported=list(dict.fromkeys([*self.runner.preloaded, *self._first.facts["imported"]])),
             patterns=self._patterns or old.patterns,
-            sees_children=self._opens is not None,
+            sees_children=self.runner.opened.watching,
             rough=still | stale,
             rough_marks=frozenset(shared.union(old.rough_marks if still else ())),
             ending=self.runner.ending or old.ending,
@@ -301,7 +299,8 @@ class Recording:
             collector = self._collector(self.tests if self.checked else None)
         else:
             collector = self._collector([test for job in jobs for test in job["only"]])
-        runs = self.runner.run(collector, self.tree, jobs, self._slower, self._opened)
+        self._opened()
+        runs = self.runner.run(collector, self.tree, jobs, self._slower)
         self._opened_by_run = self._opened()
         return runs
 
@@ -320,17 +319,13 @@ class Recording:
 
     def _opened(self) -> set[str] | None:
         """The paths that any process has opened since the last call, if that can be known."""
-        opened = self._opens.changes() if self._opens else None
-        if self._opens and opened is None:
-            self._opens.close()
-            folder = self.runner.working_copy.view.copy
-            self._opens = Watcher.start(folder, lambda _: False, opens=True)
-        return opened
+        return self.runner.opened.take()
 
     def _marks(self, raw: Iterable[str], opened: set[str] | None) -> frozenset[str]:
         marks = {name for mark in raw if (name := self._name(mark))}
         if opened is None:
-            return frozenset(marks | {BLIND} if "spawn" in marks or self._opens else marks)
+            unseen = "spawn" in marks or self.runner.opened.watching
+            return frozenset(marks | {BLIND} if unseen else marks)
         for path in opened:
             source = _BYTECODE.sub(r"\1.py", path)
             # In this process, the profiler knows more of Python files and the audit of folders.

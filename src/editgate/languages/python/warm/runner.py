@@ -3,7 +3,7 @@
 import itertools
 import json
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from threading import Event, Thread
@@ -18,6 +18,7 @@ from editgate.languages.python.events import Events, PytestRun
 from editgate.languages.python.inside.editgate_runner.names import ancestry
 from editgate.languages.python.interpreter import INSIDE
 from editgate.languages.python.warm.collector import Collector, Limits
+from editgate.languages.python.warm.opened import OpenedFiles
 from editgate.languages.python.warm.pipe import GaveUp, Pipe, Unavailable, Unstarted
 from editgate.languages.python.warm.preloaded import Preloaded
 from editgate.policy.checks import CheckSpec
@@ -40,6 +41,7 @@ class Runner:
         self.home: Tree | None = None  # the tree whose collector is worth keeping
         self.working_copy = resources.new_copy()
         self.working_copy.watch = True
+        self.opened = OpenedFiles(self.working_copy.view.copy)
         self.collectors: list[Collector] = []  # the one used last is last
 
     @property
@@ -227,10 +229,9 @@ class Runner:
         tree: Tree,
         jobs: Sequence[dict[str, Any]],
         limits: Limits,
-        ready: Callable[[], object] = lambda: None,
         probes: Probes | None = None,
     ) -> list[PytestRun]:
-        """Run jobs side by side, with `tree` on disk. `ready` is called just before."""
+        """Run jobs side by side, with `tree` on disk."""
         self.collectors.sort(key=lambda other: other is collector)
         self._clean(tree)
         reports = [f"warm-job-{next(self._numbers)}.jsonl" for _ in jobs]
@@ -238,7 +239,6 @@ class Runner:
             job | {"report": self._inside(report)} | self._probing(probes, report)
             for job, report in zip(jobs, reports, strict=True)
         ]
-        ready()
         timed_out = False
         try:
             try:
@@ -289,10 +289,12 @@ class Runner:
 
     def close(self) -> None:
         self.stop()
+        self.opened.close()
         self.working_copy.close()
 
     def _clean(self, tree: Tree) -> None:
-        self.working_copy.clean(tree, git=self._git)
+        with self.opened.looking_away():
+            self.working_copy.clean(tree, git=self._git)
 
     def _inside(self, name: str) -> str:
         return str(self.working_copy.places.scratch / name)
