@@ -36,6 +36,7 @@ from editgate.workspace.editable import Editable
 from editgate.workspace.private_values import hider
 
 _MOST_RECHECKS = 5
+_LOADED_LATE = ("editgate.edits.reply", "editgate.edits.apply", "rapidfuzz")  # by the first edit
 
 
 class Gate:
@@ -276,7 +277,8 @@ class Gate:
             suites = (check for check in checks if isinstance(check, Suite))
             notes = [(s.spec.title, s.warm(context, wait=wait, mapped=mapped)) for s in suites]
             if wait:
-                import_module("editgate.edits")
+                for module in _LOADED_LATE:
+                    import_module(module)
                 context.working_copy.watch = True
                 context.folder(tree)
                 self.repo.snapshot()  # the second starts to watch the working tree

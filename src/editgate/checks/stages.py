@@ -78,7 +78,7 @@ class Stages:
                 self._started[check.spec] = self._submit(partial(_timed_suite, check))
 
     def prepare_inspections(self) -> None:
-        """Beside the warm suites, which leave a core idle as often as not.
+        """Beside the warm suites, on the core that the linters have left.
 
         One at a time: it outlasts a check that is rejected, and each takes a copy.
         """

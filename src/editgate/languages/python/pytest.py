@@ -157,6 +157,7 @@ class Pytest(Suite):
         warm.follow(context.base)
         if wait:
             warm.updater.wait()
+            context.resources.recall(self.spec, context.base)  # so that it is in memory
         warm.updater.progress = lambda _: None
         return warm.updater.problem and f"runs cold: {warm.updater.problem}"
 

@@ -202,7 +202,8 @@ def _ruff(
         return subprocess.run(
             [_program(context), *arguments],
             cwd=folder,
-            env={"NO_COLOR": "1"},
+            # Starting threads is a fifth of its time on one file.
+            env={"NO_COLOR": "1"} | ({"RAYON_NUM_THREADS": "1"} if arguments[-2] == "--" else {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",
