@@ -37,7 +37,8 @@ def _not_left_before(
     # Where each test's state is its own, the old code would hardly tell another story.
     if not open_jobs or (slow and not testmap.mingled):
         return lines
-    again = [jobs[n] | {"only": tests[n], "adjoining": ()} for n in open_jobs]
+    names = [[*{line.partition(" ")[0] for line in new}] for new in lines]
+    again = [jobs[n] | {"only": tests[n], "adjoining": (), "state_of": names[n]} for n in open_jobs]
     seen = dict(zip(open_jobs, map(_state, forks.run(testmap.tree, again)), strict=True))
     return [new.difference(seen.get(n, ())) for n, new in enumerate(lines)]
 

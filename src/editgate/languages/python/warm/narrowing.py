@@ -13,7 +13,7 @@ from editgate.languages.python.warm.forks import ForkJob, Forks, joined
 from editgate.languages.python.warm.leaks import leak
 from editgate.languages.python.warm.reach import Reach
 
-_FIRST_LOOK = 0.2  # of the suite's time
+_FIRST_LOOK = 0.08  # of the suite's time; a failure that it finds comes early in it
 _MOST = 0.8  # of the suite's time
 _MOST_ARE_REACHED = "most of them are within reach"
 

@@ -78,6 +78,8 @@ class Jobs:
                 self._functions.swap(path, **swap)
             if job.get("swaps") and job.get("state"):
                 self._watchlist.accept(self._functions.touched)
+            if "state_of" in job:
+                self._watchlist.keep_to(job["state_of"])
             self._run_tests(job)
             self._reporter.emit(done=0)
             if threading.active_count() > 1 and _getpid() == pid:

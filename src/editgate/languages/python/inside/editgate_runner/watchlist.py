@@ -6,7 +6,7 @@ import contextlib
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import compress, count
 from operator import ne
 from types import FunctionType, ModuleType
@@ -15,6 +15,7 @@ from typing import Any
 from . import state
 
 _ABSENT = object()
+_AT_ONCE = 128
 _UNIQUE = re.compile(r"[0-9a-f]{12,}")  # an address or a hash, which no other test would ask for
 _FIXED = (type, *state.OPAQUE, property, staticmethod, classmethod, re.Pattern)
 
@@ -51,6 +52,7 @@ class Watchlist:
         self._titles = [*self._places, *(name for name, _, _, _ in self._spaces), ":environ"]
         self._touched: set[int] = set()
         self._undone: set[str] = set()
+        self._names: set[str] | None = None
 
     def _add(self, title: str, value: Any, seen: dict[int, Any]) -> None:
         stack, first = [value], len(seen)
@@ -85,6 +87,14 @@ class Watchlist:
         for title, names, copy, _ in self._spaces:
             if title == module:
                 copy[name] = names[name]
+
+    def keep_to(self, names: Collection[str]) -> None:
+        """From now on, tell only of the lines that start with one of these."""
+        self._names = set(names)
+        kept = [title.partition(" ")[0] in self._names for title in self._titles]
+        self._titles = list(compress(self._titles, kept))
+        for row in (self._watched, self._latest, self._first):
+            row[:] = compress(row, kept)
 
     def look(self) -> bool:
         """Note how each container stands now, so that `changes` can tell what was undone later.
@@ -140,6 +150,8 @@ class Watchlist:
                     if not late_import and (ours or not name.startswith("_")):
                         found.append((f"{module}:{name}", value))
         found += [(f":{name}", value) for name, value in _entries(state.ambient(), self._ambient)]
+        if self._names is not None:
+            found = [one for one in found if one[0].partition(" ")[0] in self._names]
         lines = {_line(place, entry) for place, entry in found} | self._undone
         if not _same(sys.modules, self._modules):
             other = {key for key, was in self._modules.items() if sys.modules.get(key) is not was}
@@ -242,7 +254,10 @@ def _shallow(thing: Any) -> list[Any]:
 
 def _differing(first: list[Any], second: list[Any]) -> list[int]:
     try:
-        return list(compress(count(), map(ne, first, second)))
+        # Most are as they were, and lists compare faster than their members do one by one.
+        runs = (slice(n, n + _AT_ONCE) for n in range(0, len(first), _AT_ONCE))
+        other = (run for run in runs if first[run] != second[run])
+        return [n for r in other for n in compress(count(r.start), map(ne, first[r], second[r]))]
     except Exception:
         return [index for index, pair in enumerate(zip(first, second)) if not _same(*pair)]
 
