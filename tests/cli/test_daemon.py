@@ -59,14 +59,14 @@ def test_checks_go_through_it_unless_they_ask_for_another_policy(repo, daemon, t
     assert "sum(xs, 0)" in (repo / "stats.py").read_text()
 
 
-@pytest.mark.parametrize("form", [[], ["--json"], ["--format=github"]])
-def test_its_client_prints_the_verdict_and_loads_no_records(repo, daemon, form):
-    argv = [sys.executable, "-c", LOADED, "check", "-", "--repo", repo, *form]
-    done = subprocess.run(argv, input=BAD, capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "tests/test_stats.py::test_mean" in done.stdout
-    assert "\x1b" not in done.stdout
-    assert not {"editgate.verdict", "editgate.change", "rich"} & set(done.stderr.split())
+def test_its_client_prints_the_verdict_and_loads_no_records(repo, daemon):
+    for form in ([], ["--json"], ["--format=github"]):
+        argv = [sys.executable, "-c", LOADED, "check", "-", "--repo", repo, *form]
+        done = subprocess.run(argv, input=BAD, capture_output=True, text=True)
+        assert done.returncode == 1, form
+        assert "tests/test_stats.py::test_mean" in done.stdout, form
+        assert "\x1b" not in done.stdout, form
+        assert not {"editgate.verdict", "editgate.change", "rich"} & set(done.stderr.split()), form
 
 
 def test_a_killed_one_leaves_no_process_and_checks_go_on(repo, daemon):
@@ -93,7 +93,7 @@ def test_clean_clears_copies_and_keeps_outcomes(repo, daemon):
     assert not (state / "cache").exists()
     assert not list(state.glob("copies/*/tree"))
     assert (state / "store.db").read_text() == "kept"
-    assert check(repo, GOOD)[0]["status"] == "accepted"
+    assert cli("check", "-", "--repo", repo, stdin=GOOD).exit_code == 0
 
 
 @pytest.mark.parametrize("number, code", [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
@@ -115,7 +115,7 @@ def test_a_check_that_is_cut_short_changes_nothing(repo, number, code):
     _, alive = psutil.wait_procs(sleeping, 20)
     assert not alive
     assert (repo / "stats.py").read_text() == source
-    assert check(repo, GOOD)[0]["status"] == "accepted"
+    assert cli("check", "-", "--repo", repo, stdin=GOOD).exit_code == 0
 
 
 def _name(process):

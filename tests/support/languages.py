@@ -1,28 +1,20 @@
 """The same small project in every language: `double`, a test of it, and a test that fails."""
 
 import json
-import os
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from support.repos import ROOT, need, new_repo
+from support.repos import ROOT, link_or_copy, need, new_repo
 
 NODE_MODULES = ROOT / ".ci/node/node_modules"
 DEBIAN_JARS = Path("/usr/share/maven-repo")
 
 
-def _link_or_copy(source, target):
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
-
-
 def install_node_modules(repo):
     need(NODE_MODULES.is_dir() and shutil.which("npm"), "npm, and `npm install` in .ci/node")
-    shutil.copytree(NODE_MODULES, repo / "node_modules", symlinks=True, copy_function=_link_or_copy)
+    shutil.copytree(NODE_MODULES, repo / "node_modules", symlinks=True, copy_function=link_or_copy)
 
 
 def need_maven(_repo=None):

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -42,10 +43,11 @@ def write(repo, files):
 
 
 def commit(repo, files, message="Change"):
+    """Returns the commit's id."""
     write(repo, files)
     git(repo, "add", "-A")
-    git(repo, "commit", "-q", "--allow-empty", "-m", message)
-    return git(repo, "rev-parse", "HEAD")
+    said = git(repo, "-c", "core.abbrev=no", "commit", "--allow-empty", "-m", message)
+    return re.search(r"(\w{40,})\]", said)[1]
 
 
 def new_repo(path, files):
@@ -69,6 +71,13 @@ def quickest_python():
     return system if system.exists() else None
 
 
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copy2(source, target)
+
+
 def new_environment(path, *more, python=None):
     """A virtual environment that has pytest, these packages and nothing else."""
     if python:
@@ -78,7 +87,7 @@ def new_environment(path, *more, python=None):
     ours, theirs = Path(pytest.__file__).parents[1], next(path.glob("lib/*/site-packages"))
     for package in ("pytest", "_pytest", "pluggy", "iniconfig", "packaging", "pygments", *more):
         for folder in (ours / package, *ours.glob(f"{package.replace('xdist', 'pytest_xdist')}-*")):
-            shutil.copytree(folder, theirs / folder.name)
+            shutil.copytree(folder, theirs / folder.name, copy_function=link_or_copy)
     shutil.copy2(ours / "py.py", theirs)
     return path
 

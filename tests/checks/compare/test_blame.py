@@ -148,7 +148,7 @@ def test_halfway_states_pass_only_the_static_depth(repo):
 
 def test_lint_debt_may_move_to_another_file(make_repo):
     debt = "def old():\n    unused = 1\n"
-    repo = make_repo({"a.py": "A = 1\n" * 9 + debt})
+    repo = make_repo({"a.py": "A = 1\n" * 9 + debt, "editgate.yaml": "checks: [use: ruff]"})
     write(repo, {"a.py": "A = 1\n" * 9, "b.py": debt})
     with Gate(repo) as gate:
         assert gate.check().status == "accepted"

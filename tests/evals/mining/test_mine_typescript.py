@@ -1,15 +1,14 @@
 import json
-import shutil
 
 import pytest
 from support.evals import answer
-from support.repos import ROOT, commit, need
+from support.languages import install_node_modules
+from support.repos import commit
 
 from editgate.cases import read_set
 
 pytestmark = pytest.mark.slow
 
-INSTALLED = ROOT / ".ci/node/node_modules"
 CODE = "export const double = (n: number) => n * 2;\n"
 TESTS = (
     'import { expect, test } from "vitest";\nimport * as math from "./math.js";\n'
@@ -18,14 +17,13 @@ TESTS = (
 
 
 def test_a_typescript_commit_becomes_a_case(make_repo, tmp_path):
-    need(INSTALLED.is_dir() and shutil.which("npm"), "npm, and `npm install` in .ci/node")
     package = {"type": "module", "scripts": {"test": "vitest"}, "devDependencies": {"vitest": "*"}}
     project = {".gitignore": "node_modules\n", "package.json": json.dumps(package)}
     repo = make_repo(project | {"math.ts": CODE, "math.test.ts": TESTS})
     half = "export function half(n: number): number {\n  return n / 2;\n}\n"
     halves = 'test("halves", () => expect(math.half(2)).toBe(1));\n'
     commit(repo, {"math.ts": CODE + half, "math.test.ts": TESTS + halves}, "Add half")
-    shutil.copytree(INSTALLED, repo / "node_modules", symlinks=True)
+    install_node_modules(repo)
 
     answer("cases", "mine", "--repo", repo, "--out", tmp_path / "set.jsonl", "--repeats", 1)
     (case,) = read_set(tmp_path / "set.jsonl")

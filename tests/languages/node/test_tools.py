@@ -143,6 +143,13 @@ STRAYS = {
 }
 
 
+@pytest.fixture(scope="module")
+def vitest(workspace):
+    """A gate without the workspace's other tools, which have no part in these errors."""
+    with Gate(workspace, policy=Policy(checks=[{"use": "vitest", "cwd": "packages/app"}])) as gate:
+        yield gate
+
+
 def with_strays(gate, *strays):
     wait = "await new Promise((done) => setTimeout(done, 20));"
     return edited(gate, (TEST, 'test("old"', f'{" ".join(strays)} {wait}\ntest("old"'))
@@ -153,21 +160,21 @@ def judged(gate, base, head):
 
 
 @pytest.mark.parametrize("stray", STRAYS.values(), ids=STRAYS)
-def test_an_unhandled_error_is_seen_beside_an_old_failure(gate, stray):
-    verdict = judged(gate, with_strays(gate), with_strays(gate, stray))
+def test_an_unhandled_error_is_seen_beside_an_old_failure(vitest, stray):
+    verdict = judged(vitest, with_strays(vitest), with_strays(vitest, stray))
     assert places(verdict) == [("test-failed", TEST, 6)], verdict.feedback
 
 
-def test_a_new_unhandled_error_is_told_from_an_old_one(gate):
+def test_a_new_unhandled_error_is_told_from_an_old_one(vitest):
     old, new = STRAYS["a port"], 'setTimeout(() => { throw new TypeError("late"); });'
-    verdict = judged(gate, with_strays(gate, old), with_strays(gate, old, new))
+    verdict = judged(vitest, with_strays(vitest, old), with_strays(vitest, old, new))
     assert [f.message for f in verdict.findings] == ["vitest (packages/app) fails: TypeError: late"]
     assert "Reproduce: cd packages/app && npx vitest run\n" in verdict.feedback
 
 
-def test_old_unhandled_errors_are_not_blamed(gate):
+def test_old_unhandled_errors_are_not_blamed(vitest):
     old = STRAYS.values()
-    verdict = judged(gate, with_strays(gate, *old), with_strays(gate, *old, "/* new */"))
+    verdict = judged(vitest, with_strays(vitest, *old), with_strays(vitest, *old, "/* new */"))
     assert verdict.status == "accepted", verdict.feedback
 
 

@@ -1,5 +1,6 @@
 """Tests run the changed code, with the ignored files that they need and no others."""
 
+import json
 import subprocess
 import sys
 import venv
@@ -26,6 +27,7 @@ from editgate.sandbox.bubblewrap import why_unusable
 pytestmark = pytest.mark.slow
 
 NO_PLUGINS = "[pytest]\naddopts = --disable-plugin-autoload\n"
+ONLY_RUFF = "checks: [use: ruff]\n"
 SOURCE = "def double(n):\n    return n * 2\n"
 TESTS = """\
 import subprocess
@@ -116,7 +118,7 @@ def test_a_shim_is_asked_again_only_when_it_may_lead_elsewhere(repo, tmp_path, m
 
 def test_dropping_an_old_python_silences_nothing(make_repo):
     settings = '[project]\nrequires-python = ">=3.8"\n[tool.ruff]\ntarget-version = "py38"\n'
-    repo = make_repo({"pyproject.toml": settings, "a.py": ""})
+    repo = make_repo({"pyproject.toml": settings, "a.py": "", "editgate.yaml": ONLY_RUFF})
     later = {"a.py": "print(anext)\n", "pyproject.toml": settings.replace("py38", "py310")}
     with Gate(repo) as gate:
         write(repo, later)
@@ -244,27 +246,38 @@ def test_an_old_syntax_error_excuses_only_itself(make_repo):
         assert codes(gate.check(depth="static")) == ["syntax"]
 
 
-@pytest.mark.parametrize("method", ["spawn", "forkserver"])
-def test_tests_may_start_workers_through_multiprocessing(make_repo, method):
-    test = f"""\
+IN_A_WORKER = """\
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
-from money import double
+from by_{0} import double
 
 
 def test_in_a_worker():
-    with ProcessPoolExecutor(1, get_context("{method}")) as pool:
+    with ProcessPoolExecutor(1, get_context("{0}")) as pool:
         assert pool.submit(double, 2).result() == 4
 """
-    with Gate(make_repo({"money.py": SOURCE, "test_money.py": test})) as gate:
-        assert codes(gate.check(replace("money.py", "* 2", "* 3"))) == ["test-failed"]
+
+
+def test_tests_may_start_workers_through_multiprocessing(make_repo):
+    methods = "forkserver", "spawn"
+    files = {f"by_{method}.py": SOURCE for method in methods}
+    files |= {f"test_{method}.py": IN_A_WORKER.format(method) for method in methods}
+
+    def failing(*broken, depth):
+        edits = [json.loads(replace(f"by_{method}.py", "* 2", "* 3")) for method in broken]
+        return [finding.test for finding in gate.check(edits, depth=depth).findings]
+
+    with Gate(make_repo(files)) as gate:
+        assert failing(*methods, depth="full") == [
+            f"test_{m}.py::test_in_a_worker" for m in methods
+        ]
         assert gate.warm() == []
-        verdict = gate.check(replace("money.py", "* 2", "* 4"), depth="affected")
-        assert codes(verdict) == ["test-failed"]
+        for method in methods:
+            assert failing(method, depth="affected") == [f"test_{method}.py::test_in_a_worker"]
 
 
-@pytest.mark.parametrize("workers", ["", "-n2"])
+@pytest.mark.parametrize("workers", ["", "-n1"])
 @pytest.mark.parametrize("warm", [False, True])
 def test_a_projects_coverage_and_workers_change_no_verdict(make_repo, workers, warm):
     options = f'addopts = "--cov=stats --cov-fail-under=100 {workers}"\n'

@@ -73,37 +73,46 @@ def judged(gate, files, depth="affected"):
     return gate.judge(base, Change.between({p: base.read(p) for p in after}, after), depth=depth)
 
 
-def using(body):
+def using(body, number=0):
     lines = "".join(f"    {line}\n" for line in body.split("\n"))
     imports = "import json\nimport os\nimport sys\n\nfrom shelf.loans import Card, fine\n"
-    return {"shelf/new.py": f"{imports}\n\ndef use(card: Card, other):\n{lines}"}
+    return {f"shelf/new{number}.py": f"{imports}\n\ndef use(card: Card, other):\n{lines}"}
 
 
-@pytest.mark.parametrize(
-    ("body", "said"),
-    [
-        ("fine(1, cents=2)", "fine(days, rate=20): What a late return costs."),
-        ("fine()", "missing a required argument: 'days'"),
-        ("Card('a', 'b')", "too many positional"),
-        ("Card('a').renew(1)", "Nearest: renew_all(self, weeks)"),
-        ("card.expire_now()", "`Card` has no `expire_now`"),
-        ("card.renew_all()", "'weeks'"),
-        ("json.parse('1')", "The module `json` has no `parse`"),
-        ("os.path.joins('a')", "join(a, *p)"),
-        ("rows = []\nrows.push(1)", "`list` has no `push`"),
-        ("from shelf.loan import fine as f", "Nearest: loans"),
-        ("import pytest\npytest.approx(1, slack=2)", "no parameter 'slack'"),
-        ("import wipe\nwipe.aim()", None),
-        ("import itertools\nitertools.pairwise([])", "needs Python 3.10"),
-        ("import datetime\ndatetime.UTC", "for Python 3.9 too"),
-    ],
-)
-def test_what_is_not_there(gate, body, said):
-    verdict = judged(gate, using(body))
-    if said:
-        assert verdict.status == "rejected" and said in verdict.feedback, verdict.feedback
-    else:  # a script is never imported, so nothing is proven
-        assert verdict.accepted and "aim" in verdict.warnings[0].message, verdict.feedback
+NOT_THERE = [
+    ("fine(1, cents=2)", "fine(days, rate=20): What a late return costs."),
+    ("fine()", "missing a required argument: 'days'"),
+    ("Card('a', 'b')", "too many positional"),
+    ("Card('a').renew(1)", "Nearest: renew_all(self, weeks)"),
+    ("card.expire_now()", "`Card` has no `expire_now`"),
+    ("card.renew_all()", "'weeks'"),
+    ("json.parse('1')", "The module `json` has no `parse`"),
+    ("os.path.joins('a')", "join(a, *p)"),
+    ("rows = []\nrows.push(1)", "`list` has no `push`"),
+    ("from shelf.loan import fine as f", "Nearest: loans"),
+    ("import pytest\npytest.approx(1, slack=2)", "no parameter 'slack'"),
+    ("import itertools\nitertools.pairwise([])", "needs Python 3.10"),
+    ("import datetime\ndatetime.UTC", "for Python 3.9 too"),
+]
+
+
+@pytest.fixture(scope="module")
+def guessed(gate):
+    """The verdict on all of them at once, each in a file of its own."""
+    files = (using(body, n) for n, (body, _) in enumerate(NOT_THERE))
+    return judged(gate, {path: text for one in files for path, text in one.items()})
+
+
+@pytest.mark.parametrize("number", range(len(NOT_THERE)), ids=[body for body, _ in NOT_THERE])
+def test_what_is_not_there(guessed, number):
+    (finding,) = (one for one in guessed.findings if one.path == f"shelf/new{number}.py")
+    assert finding.severity == "reject"
+    assert NOT_THERE[number][1] in f"{finding.message}\n{finding.detail}"
+
+
+def test_nothing_is_proven_of_a_script_since_it_is_never_imported(gate):
+    verdict = judged(gate, using("import wipe\nwipe.aim()"))
+    assert verdict.accepted and "aim" in verdict.warnings[0].message, verdict.feedback
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 14), reason="It needs a name from a later Python.")
@@ -115,22 +124,22 @@ def test_code_for_a_later_python_only_warns_where_the_change_tests_for_that_pyth
     assert verdict.accepted and verdict.warnings[0].code == "too-new", verdict.feedback
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "card.guardian()",
-        "other.anything(1)",
-        "if hasattr(card, 'pin'):\n    card.pin()",
-        "if sys.platform == 'win32':\n    import winshell",
-        "try:\n    import speedups\nexcept ImportError:\n    pass",
-        "try:\n    card.pin\nexcept AttributeError:\n    pass",
-        "new = Card('a')\nnew.pin = 1\nreturn new.pin",
-        "fine(*other, **other)",
-        "import importlib.util\nimportlib.util.find_spec('a')",
-    ],
-)
-def test_what_is_sound(gate, body):
-    verdict = judged(gate, using(body))
+SOUND = [
+    "card.guardian()",
+    "other.anything(1)",
+    "if hasattr(card, 'pin'):\n    card.pin()",
+    "if sys.platform == 'win32':\n    import winshell",
+    "try:\n    import speedups\nexcept ImportError:\n    pass",
+    "try:\n    card.pin\nexcept AttributeError:\n    pass",
+    "new = Card('a')\nnew.pin = 1\nreturn new.pin",
+    "fine(*other, **other)",
+    "import importlib.util\nimportlib.util.find_spec('a')",
+]
+
+
+def test_what_is_sound(gate):
+    files = {path: text for n, body in enumerate(SOUND) for path, text in using(body, n).items()}
+    verdict = judged(gate, files)
     assert verdict.accepted and not verdict.warnings, verdict.feedback
 
 
