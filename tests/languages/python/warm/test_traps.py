@@ -291,6 +291,33 @@ def test_what_a_new_library_does_at_import_is_not_taken_for_the_projects(
         assert "cannot reach" in ran(gate.check(depth="affected")).summary
 
 
+# It has the name, the option and the hook of pytest-rerunfailures.
+RERUN_PLUGIN = """\
+def pytest_addoption(parser):
+    parser.addoption("--fail-on-flaky", action="store_true")
+
+
+def pytest_sessionfinish():
+    pass
+"""
+
+
+@pytest.mark.parametrize(
+    ("option", "said"), [("", "cannot reach"), ("--fail-on-flaky", "since it has --fail-on-flaky")]
+)
+def test_a_plugin_that_acts_at_the_end_keeps_forks_out_only_if_it_can_fail_the_run(
+    make_repo, library, monkeypatch, option, said
+):
+    monkeypatch.setattr(forks, "CHEAP_SUITE", 0)
+    (library / "pytest_rerunfailures.py").write_text(RERUN_PLUGIN)
+    files = {"pytest.ini": f"[pytest]\naddopts = -p pytest_rerunfailures {option}\n", "a.md": "A\n"}
+    repo = make_repo(files | {"test_one.py": NEW_TEST})
+    with Gate(repo, python=library.with_name("env") / "bin/python") as gate:
+        gate.warm()
+        write(repo, {"a.md": "B\n"})
+        assert said in ran(gate.check(base=gate.repo.tree("HEAD"), depth="affected")).summary
+
+
 def test_a_preloaded_library_neither_outlives_its_import_nor_goes_stale(make_repo, library):
     (library / "odd.py").write_text(APP["app/loud.py"] + "OLD = 1\n")
     kinds = "import mimetypes\n\n\ndef kind():\n    return mimetypes.guess_type('a.zzq')[0]\n"

@@ -13,8 +13,13 @@ import pytest
 from .state import project_path
 
 _HOOKS = ("sessionfinish", "terminal_summary", "unconfigure", "runtestloop")
-# Plugins that have `pytest_sessionfinish`, and never fail a run in it.
-_HARMLESS = ("_pytest", "xdist", "pytest_cov", "pytest_html", "testmon", "_hypothesis", "editgate")
+# Plugins that have `pytest_sessionfinish`, and fail no run there unless an option asks for it.
+_HARMLESS = (
+    *("_pytest", "xdist", "pytest_cov", "pytest_html", "testmon", "_hypothesis", "editgate"),
+    *("pytest_benchmark", "pytest_codspeed", "pytest_rerunfailures", "pytest_split"),
+    *("pytest_jsonreport", "pytest_reportlog"),
+)
+_FAILING_OPTIONS = ("benchmark_compare_fail", "fail_on_flaky")
 _COVERAGE_FILES = (".coveragerc", "setup.cfg", "tox.ini", "pyproject.toml")
 
 
@@ -64,6 +69,8 @@ class RunEnding:
     def of_the_suite(self, config: pytest.Config) -> str:
         if {config.getini("max_warnings"), config.getoption("max_warnings", None)} - {None, ""}:
             return "it has a limit on warnings"
+        for option in (name for name in _FAILING_OPTIONS if config.getoption(name, None)):
+            return f"it has --{option.replace('_', '-')}"
         for name in _HOOKS:
             for hook in getattr(config.hook, f"pytest_{name}").get_hookimpls():
                 own = project_path(hook.function.__code__.co_filename, self._root)
