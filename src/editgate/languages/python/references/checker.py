@@ -14,7 +14,7 @@ from editgate.errors import CheckError
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.references.layout import module_of
 from editgate.languages.python.references.server import SETTINGS, TyServers
-from editgate.languages.python.references.trimming import trimmed
+from editgate.languages.python.references.trimming import growth, trimmed
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree, disk
 
@@ -64,7 +64,7 @@ def new_suspects(
         if (now := within.get(one.path)) is None:
             return True
         file = next(file for file in context.change if file.path == one.path)
-        return now.start <= one.line < now.stop - len(file.added) + len(file.removed)
+        return now.start <= one.line < now.stop - growth(file)
 
     known = {same_words(one) for one in old}
     lines = (same_line(one, context.base) for one in old if in_question(one))

@@ -10,12 +10,18 @@ from editgate.languages.python.outline import OutlinedFunction, outline
 _SHOWS_OUTSIDE = re.compile(r"yield\b|global\b")
 
 
+def growth(file: FileChange) -> int:
+    """By how many lines, as Python counts them, an edited file has grown."""
+    assert file.before and file.after
+    return len(file.after.data.splitlines()) - len(file.before.data.splitlines())
+
+
 def trimmed(file: FileChange, edited: range) -> File:
     """The changed file with `...` for the other functions' bodies. Every line keeps its number."""
     assert file.before and file.after
     lines = file.after.data.splitlines(keepends=True)
     own = b"".join(lines[edited.start - 1 : edited.stop - 1])
-    grown = len(lines) - len(file.before.data.splitlines())
+    grown = growth(file)
     for function in _private(file.before.data):
         if function.start != edited.start and function.node.name.encode() not in own:
             first, shift = function.node.body[0], grown * (function.start > edited.start)

@@ -166,11 +166,12 @@ class TestMap:
         """These tests, less those that only fill other keys of the dictionaries in this state."""
         if self.tangled(tests):
             return tests
-        slots = set(map(_slot_in, state))
-        places = tuple({_slot_in(slot) + " " for slot in slots if slot.count(" ") == 2})
+        entries = {entry for line in state if (entry := _entry_in(line))}
+        dictionaries = {dictionary for dictionary, _ in entries}
 
         def matters(line: str) -> bool:
-            return not line.startswith(places) or _slot_in(line) in slots
+            entry = _entry_in(line)
+            return not entry or entry in entries or entry[0] not in dictionaries
 
         return [test for test in tests if any(map(matters, self.tests[test].state or [""]))]
 
@@ -251,9 +252,12 @@ def by_unit(tests: Iterable[str]) -> dict[str, list[str]]:
     return rows
 
 
-def _slot_in(line: str) -> str:
-    """The container, with the key if it has keys."""
-    return line.rpartition(" ")[0]
+def _entry_in(line: str) -> tuple[str, str] | None:
+    """The dictionary and the key, if this line of state is about an entry of one."""
+    match line.split():
+        case [name, container, key, _digest]:
+            return f"{name} {container}", key
+    return None
 
 
 def _name_in(line: str) -> str:
