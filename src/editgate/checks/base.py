@@ -1,7 +1,7 @@
 """The kinds of check. Most report on one tree, and `compare/` holds that against the base."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -149,7 +149,7 @@ class Suite(Check, ABC):
     def baseline(self, context: CheckContext) -> Results:
         return self.results(context, context.base)
 
-    def test_runs(self, context: CheckContext, before: Results) -> Iterator[TestRun]:
+    def test_runs(self, context: CheckContext, before: Results) -> Generator[TestRun]:
         """Wider and wider runs on the changed code. The last is not of the kind `first`."""
         yield TestRun(self.results(context, context.head))
 

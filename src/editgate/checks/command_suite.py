@@ -3,7 +3,7 @@
 import copy
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -69,7 +69,7 @@ class CommandSuite(ShellCheck, Suite):
     def _key(self, context: CheckContext, tree: Tree) -> str:
         return context.resources.key(tree, ("carried results", self.spec.model_dump_json()))
 
-    def test_runs(self, context: CheckContext, before: Results) -> Iterator[TestRun]:
+    def test_runs(self, context: CheckContext, before: Results) -> Generator[TestRun]:
         resources, head = context.resources, context.head
         if (results := resources.recall(self.spec, head)) is not None:
             yield TestRun(results, why="this tree was tested before")

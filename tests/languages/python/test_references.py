@@ -1,5 +1,6 @@
 """Broken references that no test runs, and sound code that looks like them."""
 
+import ast
 import sys
 
 import psutil
@@ -8,6 +9,7 @@ from support.repos import PROJECT, new_repo, replace, write
 
 from editgate import Gate
 from editgate.change import Change, File
+from editgate.languages.python.nodes import all_statements
 from editgate.languages.python.references import checker
 from editgate.languages.python.references.affected import Affected
 
@@ -196,6 +198,18 @@ def test_a_failing_test_is_told_what_is_there(repo, call, said):
     test = f"import stats\n\n\ndef test_it(given=lambda it: it):\n    assert stats\n    {call}\n"
     with Gate(repo) as gate:
         assert said in judged(gate, {"tests/test_it.py": test}).feedback
+
+
+def test_a_guarded_import_of_a_library_does_not_excuse_a_bare_one(gate):
+    source = "import typing\n\nif typing.TYPE_CHECKING:\n    import pygments.lexer\n\n"
+    source += "import pygments\n"
+    (finding,) = judged(gate, {"shelf/colours.py": source}).findings
+    assert (finding.code, finding.line) == ("undeclared", 6)
+
+
+def test_statements_may_be_nested_deeper_than_calls():
+    module = ast.parse("if a: pass\n" + "elif a: pass\n" * 1100)
+    assert len(all_statements(module)) == 2 * 1101
 
 
 def test_a_test_of_a_type_does_not_excuse_a_name_that_the_change_took_away(make_repo):

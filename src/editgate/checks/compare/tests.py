@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from editgate.checks.base import Suite, TestRun
@@ -29,11 +30,13 @@ def judge_suite(context: CheckContext, suite: Suite) -> tuple[list[Finding], Che
     before = as_it_stands(context, suite.baseline(context))
     comparison, ran = _Comparison(context, suite, before), set[str]()
     context.progress(f"{name}: testing the change")
-    for test_run in suite.test_runs(context, before):
-        test_run = replace(test_run, results=align(before, test_run.results, context.change.paths))
-        ran.update(test_run.results.tests)
-        if findings := comparison.findings(test_run):
-            break
+    # A warm runner's background work waits for as long as this is open.
+    with closing(suite.test_runs(context, before)) as runs:
+        for test_run in runs:
+            results = align(before, test_run.results, context.change.paths)
+            ran.update(results.tests)
+            if findings := comparison.findings(test_run := replace(test_run, results=results)):
+                break
     before, after = as_it_stands(context, comparison.before), comparison.settled(test_run)
     if test_run.kind != "first":
         context.suites.append(SuiteRun(suite.spec, before, after))

@@ -12,6 +12,7 @@ from editgate.languages.python import parsing
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Atom = str | bytes | int | float | complex | bool | None
 
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 _MOST_BLOCKS = 8
 _MOST_INLINED = 200  # names; a chain of doublings must not blow up
 
@@ -98,22 +99,27 @@ def statements(scope: Function | ast.ClassDef | ast.Module) -> list[ast.stmt]:
     return scope.body[ast.get_docstring(scope, clean=False) is not None :]
 
 
-def all_statements(scope: ast.AST) -> Iterator[ast.AST]:
-    """Those at any depth. Since no expression holds one, this is much quicker than `ast.walk`."""
-    for block in ("body", "handlers", "cases", "orelse", "finalbody"):
-        for node in getattr(scope, block, ()):
-            yield node
-            yield from all_statements(node)
+def all_statements(scope: ast.AST) -> list[ast.AST]:
+    """Those at any depth, outermost first. It is quick, since it goes into no expression."""
+    found = [scope]
+    for node in found:  # which grows on the way
+        found += (inner for block in _BLOCKS for inner in getattr(node, block, ()))
+    return found[1:]
 
 
 def stores_an_attribute(function: Function) -> bool:
-    """Whether it does what can give an object or a class a member."""
-    statements = list(all_statements(function))
-    parts = (*statements, *(item for node in statements for item in getattr(node, "items", ())))
-    targets = [getattr(part, "target", getattr(part, "optional_vars", None)) for part in parts]
-    targets += [target for node in statements for target in getattr(node, "targets", ())]
-    nodes = (node for target in targets if target for node in ast.walk(target))
+    """Whether a statement of it can give an object or a class a member."""
+    targets = (target for node in all_statements(function) for target in _targets(node))
+    nodes = (node for target in targets for node in ast.walk(target))
     return any(type(node) is ast.Attribute and type(node.ctx) is ast.Store for node in nodes)
+
+
+def _targets(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.With | ast.AsyncWith):
+        return [item.optional_vars for item in node.items if item.optional_vars]
+    if isinstance(node, ast.AnnAssign | ast.AugAssign | ast.For | ast.AsyncFor):
+        return [node.target]
+    return node.targets if isinstance(node, ast.Assign) else []
 
 
 def examples(scope: Function | ast.ClassDef | ast.Module) -> list[tuple[str, str]]:

@@ -1,7 +1,7 @@
 """The project's tests, through pytest and editgate's plugin."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from threading import Lock
 from typing import TYPE_CHECKING, cast
@@ -63,7 +63,7 @@ class Pytest(Suite):
         warm.follow(base)
         return known
 
-    def test_runs(self, context: CheckContext, before: Results) -> Iterator[TestRun]:
+    def test_runs(self, context: CheckContext, before: Results) -> Generator[TestRun]:
         resources, head, spec = context.resources, context.head, self.spec
         why = "no warm runner knows which it reaches" if context.depth == "affected" else ""
         known = self.known_coverage(context)

@@ -198,12 +198,12 @@ class RuffFormat(CommandAnalyser):
 def _ruff(
     context: CheckContext, folder: Path, arguments: Sequence[str | Path]
 ) -> subprocess.CompletedProcess[str]:
+    one_file = arguments[-2] == "--"  # on which starting threads is a fifth of its time
     try:
         return subprocess.run(
             [_program(context), *arguments],
             cwd=folder,
-            # Starting threads is a fifth of its time on one file.
-            env={"NO_COLOR": "1"} | ({"RAYON_NUM_THREADS": "1"} if arguments[-2] == "--" else {}),
+            env={"NO_COLOR": "1"} | ({"RAYON_NUM_THREADS": "1"} if one_file else {}),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

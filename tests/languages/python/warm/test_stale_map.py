@@ -88,9 +88,10 @@ def after(tmp_path_factory):
     "landed, steps",
     [
         ("tax(5)", [("shop.py", "price // 5", "price // 5 + (price == 5)")]),
-        ("os.path.getsize('README.md') // 2", PROSE),
+        ("os.path.getsize('READ' + 'ME.md') // 2", PROSE),
+        ("os.stat('README.md')[6] // 2", PROSE),
         ("len(open('READ' + 'ME.md').read()) // 2", PROSE),
-        ("1 + os.system('grep -q Shop README.md && exit 1; exit 0')", PROSE),
+        ("1 + os.system('! grep -q Shop READ*')", PROSE),
         ("1 + hasattr(sys.modules[__name__], 'ex' + 'tra')", EXTRA),
         ("1 + unused()", EXTRA),
         (
@@ -98,12 +99,39 @@ def after(tmp_path_factory):
             [("late.py", "N = 1\n", "N = 1\nM = 1 / 0\n")],
         ),
     ],
-    ids=["a new call", "a size", "a file", "a child's", "a name", "code that never ran", "import"],
+    ids=[
+        "a new call",
+        "a size",
+        "a stat",
+        "a file",
+        "a child's",
+        "a name",
+        "dead code",
+        "import",
+    ],
 )
 def test_what_an_earlier_edit_has_led_to_is_still_found(after, landed, steps):
     verdict = after("price - 1", f"price - ({landed})", steps)
     assert verdict.status == "rejected"
     assert verdict.findings[0].test.startswith("tests/test_shop.py::test_net")
+
+
+def test_what_an_earlier_edit_reads_at_exit_is_still_found(after):
+    reading = "lambda: len(open('READ' + 'ME.md').read()) > 2 and os._exit(1)"
+    landed = f"__import__('atexit').register({reading}) and price - 1"
+    assert after("price - 1", landed, PROSE).status == "rejected"
+
+
+def test_a_test_that_has_come_to_ask_git_still_runs(make_repo, monkeypatch):
+    asks = "import subprocess\n\n\ndef ask():\n"
+    asks += '    return subprocess.call(["git", "grep", "--cached", "Sh" + "op"])\n'
+    monkeypatch.setattr(forks, "CHEAP_SUITE", 0)
+    with Gate(make_repo(FILES | {"testing.py": asks})) as gate:
+        gate.warm()
+        monkeypatch.setattr(MapUpdater, "follow", lambda *_, **__: None)
+        landed = replace("shop.py", "price - 1", "price - __import__('testing').ask()")
+        assert gate.check(landed, depth="affected", apply=True).applied
+        assert gate.check(replace(*PROSE[0]), depth="affected").status == "rejected"
 
 
 def test_a_file_that_no_test_opened_runs_no_test(after):

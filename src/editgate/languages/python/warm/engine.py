@@ -150,21 +150,21 @@ class MappedRunner:
             yield TestRun(known, why="this tree was tested before")
             return
         with self.forks(context, head, probes) as forks:
-            testmap = forks.testmap
+            testmap, misses = forks.testmap, self.updater.audit.misses
             # What an earlier check of this tree has shown to pass is no likely failure.
             look_first = known is None and not self.updater.audit.guessed(head)
-            last = self._last
             if forks.cheap and context.depth == "affected" and not testmap.fragile:
                 results = forks.run(head, [{"only": None}])[0].results
-            elif last and last.shows_unread(context, testmap, self.updater.audit.misses):
+            elif not forks.cheap and (last := self._last) and last.shows_unread(forks, misses):
                 results, why = Results(broken=before.broken, skipped_files=before.skipped_files), ""
-                self._last = replace(last, tree=head.id)
+                self._last = replace(last, tree_id=head.id)
             elif not forks.cheap:
                 final = context.depth == "affected" or known is not None
                 narrowed = NarrowedRun(forks, found := self._reach(forks), before, self._failed)
                 results, why = narrowed.run(final=final, look_first=look_first)
                 gone = found.gone
-                self._last = self._last if why else LastTested.of(forks)
+                if not why:
+                    self._last = LastTested.of(forks)
             ending = forks.runner.ending
         # Passes stand in for a rerun only if they were seen on this very base.
         alone = (

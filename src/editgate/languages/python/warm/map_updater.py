@@ -266,6 +266,7 @@ class MapUpdater:
                 runner.get_ready(ready := runner.collect(self.map.tree, limits), limits)
                 for older in [one for one in runner.collectors if one is not ready]:
                     runner.drop(older)
+                runner.opened.take()  # the map speaks for all that has run so far
 
     def _cold_results(self, tree: Tree) -> Results:
         if (results := self._resources.recall(self._spec, tree)) is None:

@@ -29,7 +29,7 @@ class OpenedFiles:
         return self._paths
 
     def take(self) -> set[str] | None:
-        """Those since the last call."""
+        """As `so_far`, which then starts again from none."""
         paths, self._paths = self.so_far(), set()
         return paths
 

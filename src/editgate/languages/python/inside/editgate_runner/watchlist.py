@@ -89,7 +89,10 @@ class Watchlist:
                 copy[name] = names[name]
 
     def keep_to(self, names: Collection[str]) -> None:
-        """From now on, tell only of the lines that start with one of these."""
+        """From now on, tell only of the lines that start with one of these.
+
+        After this, nothing can be accepted or put back.
+        """
         self._names = set(names)
         kept = [title.partition(" ")[0] in self._names for title in self._titles]
         self._titles = list(compress(self._titles, kept))
