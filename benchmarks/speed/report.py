@@ -55,7 +55,8 @@ def report(rows: list[Row]) -> None:
         "vitest, over `vitest related`": (part("vitest"), _of("peer", "affected")),
     }
     beside = {"Bodies rejected": rejected, "Bodies accepted": accepted, "Additions": added}
-    for title, some in (beside | {"Ordinary work": part("chain")}).items():
+    beside["Ordinary work"] = part("chain")
+    for title, some in beside.items():
         lines[f"{title}, over the other version"] = _having(some, "other"), _of("other", "affected")
     warm = _having(part("warm"), "other")
     lines["First warming, over the other version"] = warm, _of("other", "first")
@@ -67,6 +68,10 @@ def report(rows: list[Row]) -> None:
         groups = [fitting, *([row for row in fitting if row["project"] == n] for n in names)]
         if fitting:
             print(f"| {title} | " + " | ".join(_spread([*map(ratio, g)]) for g in groups) + " |")
+    for title, some in beside.items():
+        if both := _having(some, "other"):
+            ours, theirs = (sum(row[key] for row in both) for key in ("affected", "other"))
+            print(f"{title}, in all: {ours:.1f} s, and {theirs:.1f} s in the other version")
     if compared := [row for row in rows if "differs" in row]:
         differing = [json.dumps(row) for row in compared if row["differs"]]
         print(f"Verdicts that differ from cold: {len(differing)} of {len(compared)}", *differing)

@@ -95,7 +95,9 @@ class Forks:
         self.probed += [log for run in runs for log in run.events.probed]
         return runs
 
-    def run(self, tree: Tree, jobs: Sequence[ForkJob]) -> list[PytestRun]:
+    def run(
+        self, tree: Tree, jobs: Sequence[ForkJob], collect_all: bool = False
+    ) -> list[PytestRun]:
         """Swap the code into a process that has collected already, or else import it afresh."""
         everything = any(job["only"] is None for job in jobs)
         tests = None if everything else {test for job in jobs for test in job["only"]}
@@ -103,7 +105,7 @@ class Forks:
         if not ready and (chosen := self._swappable(tree)):
             with suppress(Unavailable):
                 return self._run(chosen[0], tree, [job | {"swaps": chosen[1]} for job in jobs])
-        return self._run(self.collect(tree, tests), tree, jobs)
+        return self._run(self.collect(tree, None if collect_all else tests), tree, jobs)
 
     def whole(self, tree: Tree, stop_on: Sequence[str] = ()) -> tuple[PytestRun, int]:
         """Every test, in a process that imported this very tree; and on how many cores."""

@@ -15,6 +15,7 @@ from editgate.languages.python.warm.reach import Reach
 
 _FIRST_LOOK = 0.08  # of the suite's time; a failure that it finds comes early in it
 _MOST = 0.8  # of the suite's time
+_QUICKLY_COLLECTED = 2000  # tests, which take about as long to collect as to import
 _MOST_ARE_REACHED = "most of them are within reach"
 
 
@@ -55,7 +56,9 @@ class NarrowedRun:
         jobs = self._jobs(ranked, company, watch_state=not why)
         if not (why or testmap.writes):  # or two runs could meet in a file
             jobs += self._new_tests_in_their_place()
-        runs = self.forks.run(context.head, jobs)
+        # Then the first look and the whole run after it can share one import.
+        quickly = why == _MOST_ARE_REACHED and len(testmap.tests) < _QUICKLY_COLLECTED
+        runs = self.forks.run(context.head, jobs, collect_all=quickly)
         results = self._as_named_before(joined(runs), runs[0].collected)
         if why := why or self._surprise(results, ranked):
             return results, why
