@@ -318,6 +318,24 @@ def test_a_plugin_that_acts_at_the_end_keeps_forks_out_only_if_it_can_fail_the_r
         assert said in ran(gate.check(base=gate.repo.tree("HEAD"), depth="affected")).summary
 
 
+@pytest.mark.parametrize(
+    ("plugin", "said"), [("odd", "cannot reach"), ("own", "one.py is used at import")]
+)
+def test_a_process_that_a_plugin_starts_counts_only_if_the_plugin_is_the_projects(
+    make_repo, library, monkeypatch, plugin, said
+):
+    monkeypatch.setattr(forks, "CHEAP_SUITE", 0)
+    starting = "import os\n\n\ndef pytest_configure():\n    os.system('true')\n"
+    (library / "odd.py").write_text(starting)
+    files = {"pytest.ini": f"[pytest]\naddopts = -p {plugin}\n", "own.py": starting}
+    files["test_one.py"] = "import one\n\n\ndef test_one():\n    assert one.one()\n"
+    repo = make_repo(files | {"one.py": APP["src/dotted.py"]})
+    with Gate(repo, python=library.with_name("env") / "bin/python") as gate:
+        gate.warm()
+        write(repo, {"one.py": APP["src/dotted.py"].replace("1", "2")})
+        assert said in ran(gate.check(depth="affected")).summary
+
+
 def test_a_preloaded_library_neither_outlives_its_import_nor_goes_stale(make_repo, library):
     (library / "odd.py").write_text(APP["app/loud.py"] + "OLD = 1\n")
     kinds = "import mimetypes\n\n\ndef kind():\n    return mimetypes.guess_type('a.zzq')[0]\n"

@@ -130,10 +130,16 @@ class Recorder:
             self._touch(arguments[0], sys._getframe(1), listed=event != "open")
         elif event == "import":
             self._marks.add(f"import:{arguments[0].rpartition('.')[2]}")
-        elif event in _SPAWNS:
+        elif event in _SPAWNS and (self._testing or not self._by_a_plugin_alone(sys._getframe(1))):
             self._marks.add("spawn")
         elif event in _BLINDING and not sys._getframe(1).f_code.co_name.startswith("_bootstrap"):
             self._marks.add("blind")
+
+    def _by_a_plugin_alone(self, caller: FrameType) -> bool:
+        """Some start a process as they set up. That one has not read all that is imported."""
+        files = [frame.f_code.co_filename for frame, _ in walk_stack(caller)]
+        in_a_hook = any("/pluggy/" in file for file in files)
+        return in_a_hook and not any(project_path(file, self._root) for file in files)
 
     def _touch(self, target: Any, caller: FrameType, *, listed: bool) -> None:
         if isinstance(target, int):
