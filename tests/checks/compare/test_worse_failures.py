@@ -6,7 +6,7 @@ from support.repos import new_repo, replace, write
 
 from editgate import Gate
 from editgate.change import Change
-from editgate.checks.compare.old_failures import how_worse
+from editgate.checks.compare.old_failures import how_worse, symptom
 from editgate.checks.results import TestResult, exception_in
 
 pytestmark = [pytest.mark.slow, pytest.mark.all_reruns]
@@ -107,6 +107,8 @@ def test_progress_and_what_varies_by_itself_are_not(gate):
         ("assert 2 == 0", "assert 1 == 0", False),
         ("Failed: 1 lack a header: a.py", "Failed: 2 lack a header: a.py, b.py", True),
         ("assert ['a'] == ['a', 'b', 'c']", "assert ['a', 'x'] == ['a', 'b', 'c']", False),
+        ("Failed: rows 3, 7 are bare", "Failed: rows 3, 7, 9 are bare", True),
+        ("Failed: worker 19 of go-1.19", "Failed: worker 18 of go-1.19", False),
         ("NotImplementedError", "assert 1 == 2", False),
         ("KeyError: 'a'", "ValueError: b", True),
         ("expected:<0> but was:<1>", "expected:<0> but was:<2>", True),
@@ -115,6 +117,11 @@ def test_progress_and_what_varies_by_itself_are_not(gate):
 def test_messages(was, now, worse):
     was, now = (TestResult("failed", text, exception=exception_in(text)) for text in (was, now))
     assert bool(how_worse(Change(), "t.py::t", was, now)) == worse
+
+
+def test_the_number_of_a_goroutine_is_no_symptom():
+    one, other = (TestResult("failed", "panic", f"goroutine {n} [running]:") for n in (6, 18))
+    assert symptom(one) == symptom(other)
 
 
 @pytest.mark.slow

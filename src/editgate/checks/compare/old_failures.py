@@ -11,6 +11,7 @@ _VARYING = re.compile(
     "|".join(
         (
             r"0x[0-9a-f]+|\b(?=[a-f-]*\d)[0-9a-f-]{8,}\b|\d{5,}|(?<=' )\(\d+\)",  # addresses, ids
+            r"(?<=goroutine )\d+",
             r"\d+:\d\d(:\d\d)?([.,]\d+)?|\d+\.\d+ ?m?s\b|datetime\([^)]*\)",  # times
             r"\S*(/tmp|/T/)\S*|\btmp\w{6,}|:\d+\b|\bline \d+",  # places
             r"(?s:\n(Nearest:|It has:|It is|reached through) .*)",  # what editgate has added
@@ -112,5 +113,8 @@ def _more_offenders(was: str, now: str) -> bool:
                 return after > before
     if re.search(r"assert \S.* (==|in) (?!\[\]|\{\}|set\(\)|\(\))|Expected", now):
         return False  # two values are compared, and more words in one may well be progress
-    old_words, new_words = ({*re.findall(r"\w+", text)} - _WORDING for text in (was, now))
-    return len(new_words) > len(old_words) and all(map(str.isdigit, old_words - new_words))
+    said = [[w for w in re.findall(r"\w+", text) if w not in _WORDING] for text in (was, now)]
+    old_words, new_words = map(set, said)
+    # A number that varies may happen to be elsewhere in one text, so there must be more in all.
+    more = len(new_words) > len(old_words) and len(said[1]) > len(said[0])
+    return more and all(map(str.isdigit, old_words - new_words))
