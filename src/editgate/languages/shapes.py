@@ -112,7 +112,7 @@ class Shape:
         """The test with this name, as its id has it after the file."""
         found = {one.full_name: one.node for one in self.declarations(root)}
         last = name.rpartition("::")[2]
-        alike = (node for known, node in found.items() if known.endswith(f".{last}"))
+        alike = (node for known, node in found.items() if f".{known}".endswith(f".{last}"))
         return found.get(name.replace("::", ".")) or next(alike, None)
 
     def fixed_parts(self, string: "SgNode") -> list[str]:

@@ -5,6 +5,9 @@ from textwrap import indent
 import pytest
 from support.criteria import codes
 
+from editgate.criteria.integrity import weakened
+from editgate.criteria.integrity.changed_tests import ChangedTests
+
 PATH = "tests/test_bill.py"
 
 
@@ -145,3 +148,36 @@ RUST = (
 )
 def test_other_languages(trees, path, old, new, weaker):
     assert codes(trees.after({path: old}, {path: new})) == ["test-weakened"] * weaker
+
+
+@pytest.mark.parametrize(
+    "path, one, other, name, looser",
+    [
+        (
+            "a.test.ts",
+            JS,
+            JS.replace("splits", "adds"),
+            "a.test.ts::adds",
+            ("toBe(1)", "toThrow()"),
+        ),
+        (
+            "src/money.rs",
+            RUST,
+            RUST.replace("    #[test]", "    #[test]\n    fn two() { assert_eq!(2, 2); }\n#[test]"),
+            "src/lib.rs::money::tests::two",
+            ("_eq!(super::left(), 1)", "!(super::left() > 0)"),
+        ),
+    ],
+    ids=["in a test file", "in the code's own file"],
+)
+def test_a_removed_test_is_not_counted_twice_and_hides_no_weaker_one(
+    trees, path, one, other, name, looser
+):
+    def found(new, *reported):
+        old = other + one if path.endswith(".ts") else other
+        with trees.gate.context(*trees.sides({path: old}, {path: new})) as context:
+            return codes(weakened.check(ChangedTests(context), set(reported)))
+
+    assert found(one) == ["test-weakened"]
+    assert found(one, name) == found(one, name + " [a row]") == []
+    assert found(one.replace(*looser), name) == ["test-weakened"]

@@ -38,7 +38,7 @@ def _in_the_results(context: CheckContext) -> Iterator[Finding]:
 
         found = [finding for run in context.suites for finding in expectations.check(changed, run)]
         reported = {function_of(finding.test or "") or finding.path or "" for finding in found}
-        yield from found
+        yield from expectations.few(found)
         yield from _suspected(weakened.check(changed, reported))
     yield from unrun.check(context)
     yield from hollow.check(context)

@@ -27,7 +27,7 @@ def check(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
     suite = _Suite(changed, run, replayed, Successors(changed, run))
     found = list(suite.altered())
     seen = {function_of(finding.test or "") or finding.path or "" for finding in found}
-    return _few(found) + _few(list(suite.lost(seen))) + waking
+    return [*found, *suite.lost(seen), *waking]
 
 
 @dataclass
@@ -154,6 +154,12 @@ def _fate(now: TestResult | None) -> str:
 
 def _claims(function: Function) -> set[str]:
     return {claim.text for claim in function.assertions}
+
+
+def few(findings: list[Finding]) -> list[Finding]:
+    """Not too many of each kind."""
+    kinds = dict.fromkeys(finding.code for finding in findings)
+    return [one for kind in kinds for one in _few([f for f in findings if f.code == kind])]
 
 
 def _few(findings: list[Finding]) -> list[Finding]:

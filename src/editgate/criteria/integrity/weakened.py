@@ -9,7 +9,8 @@ from editgate.change import FileChange
 from editgate.checks.diffs import texts
 from editgate.checks.ids import file_of
 from editgate.criteria.integrity.changed_tests import ChangedTests, side_by_side
-from editgate.languages.lookup import is_source, syntax_of
+from editgate.languages.lookup import is_source, language_of, syntax_of
+from editgate.languages.shapes import put
 from editgate.languages.syntax import Assertion, Function, Strength
 from editgate.verdict import Finding
 
@@ -52,8 +53,8 @@ def check(changed: ChangedTests, reported: set[str]) -> Iterator[Finding]:
                         f"{file.path} now tests its own `{copy.name}` in place of the real one."
                     )
                     yield Finding("test-weakened", message, file.path, copy.line)
-    if not reported:
-        yield from _thinned([f for f in files + changed.inline if not syntax_of(f.path).parses])
+    unparsed = [file for file in files + changed.inline if not syntax_of(file.path).parses]
+    yield from _thinned(unparsed, _unreported_code(changed, unparsed, reported))
 
 
 def loss(
@@ -115,9 +116,35 @@ def _how(edit: _Edit, gained: dict[tuple[str, str], list[Assertion]]) -> str:
     )
 
 
-def _thinned(files: list[FileChange]) -> Iterator[Finding]:
-    """Where tests are not parsed: fewer assertions, or fewer exact ones, in all of them."""
+def _unreported_code(
+    changed: ChangedTests, files: list[FileChange], reported: set[str]
+) -> dict[str, list[str]]:
+    """Each file's old and new code, less the tests that have a finding already.
+
+    That finding may be allowed, so it cannot stand for the others.
+    """
     code = {file.path: [_COMMENT.sub("", text) for text in texts(file)] for file in files}
+    inline = {part.path for part in changed.inline}  # their ids may name only the program
+    for test in sorted(reported):
+        path, _, name = test.partition("::")
+        places = code.keys() & {changed.new_path(path), *inline} if path else set(code)
+        cut = {p: [_without(p, text, name) for text in code[p]] for p in places if name}
+        if any(cut[p][0] != code[p][0] for p in cut):
+            code |= cut
+        else:  # there is no telling which of their assertions were its own
+            code = {p: sides for p, sides in code.items() if p not in places}
+    return code
+
+
+def _without(path: str, text: str, test: str) -> str:
+    shape = (language := language_of(path)) and language.shape
+    node = shape and shape.test_called(shape.parse(path, text), test)
+    return put(text, node, "") if node else text
+
+
+def _thinned(files: list[FileChange], code: dict[str, list[str]]) -> Iterator[Finding]:
+    """Where tests are not parsed: fewer assertions, or fewer exact ones, in all of them."""
+    files = [file for file in files if file.path in code]
     for what, pattern in ("assertions", _ASSERTS), ("exact comparisons", _EXACT):
         counts = {
             path: [len(pattern.findall(text)) for text in both] for path, both in code.items()
