@@ -2,9 +2,12 @@
 
 import sys
 
+from editgate.garbage import collect_rarely
+
 
 def main() -> None:
     """A hook runs on every tool call, so the warm process is asked before click is loaded."""
+    collect_rarely()
     unanswered = b""
     if sys.argv[1:2] == ["hook"]:
         from editgate.cli.wire import relay_hook

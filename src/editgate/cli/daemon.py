@@ -19,6 +19,7 @@ from editgate.cli import formats, hook
 from editgate.cli.client import socket_path
 from editgate.edits import MAX_EDIT_BYTES
 from editgate.errors import EditgateError, PolicyError
+from editgate.garbage import collect_rarely
 from editgate.gate import Gate
 from editgate.hooks.events import Event as HookEvent
 from editgate.hooks.handler import handle
@@ -196,4 +197,5 @@ def main(root: Path, options: dict[str, Any], idle: float, unasked: bool) -> Non
 
 
 if __name__ == "__main__":
+    collect_rarely()
     main(Path(sys.argv[1]), **json.loads(sys.argv[2]))

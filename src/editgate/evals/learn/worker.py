@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from editgate.garbage import collect_rarely
 from editgate.redact import redact
 
 _LOWEST_PRIORITY = 19
@@ -48,5 +49,6 @@ def _learn(root: Path, policy_json: bytes, journal: Path) -> None:
 
 
 if __name__ == "__main__":
+    collect_rarely()
     os.nice(_LOWEST_PRIORITY)
     work(Path(sys.argv[1]), int(sys.argv[2]), sys.stdin.buffer.read())
