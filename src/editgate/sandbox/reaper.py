@@ -22,12 +22,35 @@ if TYPE_CHECKING:
 
 
 def descendants(pid: int) -> "list[psutil.Process]":
+    """psutil reads about every process of the machine to tell, and this is asked all the time."""
+    from contextlib import suppress
+
     import psutil
 
-    try:
-        return psutil.Process(pid).children(recursive=True)
-    except psutil.NoSuchProcess:
-        return []
+    found: list[psutil.Process] = []
+    if not os.path.exists("/proc/thread-self/children"):
+        with suppress(psutil.NoSuchProcess):
+            found = psutil.Process(pid).children(recursive=True)
+        return found
+    parents = [pid]
+    for parent in parents:  # which grows on the way
+        for child in _children(parent):
+            with suppress(psutil.NoSuchProcess):
+                found.append(psutil.Process(child))
+                parents.append(child)
+    return list(set(found))  # one that is adopted meanwhile is met twice
+
+
+def _children(pid: int) -> set[int]:
+    """Linux lists them under the thread that started them."""
+    from contextlib import suppress
+
+    found: set[int] = set()
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb") as listing:
+                found.update(map(int, listing.read().split()))
+    return found
 
 
 def family(reaper: int, mark: str) -> "list[psutil.Process]":

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from editgate.workspace import disk
-from editgate.workspace.git import Git, GitError
+from editgate.workspace.git import Git, GitError, split
 
 FOLDER = 0o40000
 SUBMODULE = 0o160000
@@ -43,6 +43,7 @@ class Objects:
         self._lock = threading.Lock()
         self._reader: subprocess.Popen[bytes] | None = None
         self.listing = lru_cache(maxsize=4096)(self._listing)
+        self.modes = lru_cache(maxsize=2)(self._modes)
 
     def read(self, name: str) -> tuple[str, bytes]:
         """The id and content of whatever git calls `name`. Raises KeyError if there is none."""
@@ -86,6 +87,11 @@ class Objects:
 
     def _listing(self, oid: str) -> Mapping[str, TreeEntry]:
         return dict(map(_parsed, self._entry.findall(self.content(oid))))
+
+    def _modes(self, tree: str) -> Mapping[str, int]:
+        """Of every file in a tree, by its path."""
+        rows = (row.split("\t", 1) for row in split(self._git("ls-tree", "-rz", tree)))
+        return {path: int(about[:6], 8) for about, path in rows}
 
     def find(self, tree: str, path: str) -> TreeEntry | None:
         entry: TreeEntry | None = TreeEntry(FOLDER, tree)

@@ -9,7 +9,6 @@ from editgate.change import Change, File
 from editgate.errors import ConflictError, UsageError
 from editgate.wording import listed
 from editgate.workspace.disk import parents
-from editgate.workspace.git import split
 from editgate.workspace.git_directory import GitDirectory
 from editgate.workspace.objects import FOLDER, SUBMODULE
 
@@ -89,8 +88,7 @@ class Tree:
 
     def paths(self, only: int | None = None) -> list[str]:
         """Every file, or those of one mode. This costs time in proportion to the repository."""
-        rows = (row.split("\t", 1) for row in split(self.repo.git("ls-tree", "-rz", self.ground)))
-        modes = {path: int(about[:6], 8) for about, path in rows}
+        modes = self.repo.objects.modes(self.ground)
         hidden = None if only == SUBMODULE else SUBMODULE
         modes = {p: mode for p, mode in modes.items() if mode != hidden and p not in self.overlay}
         modes |= {path: file.mode for path, file in self.overlay.items() if file}
