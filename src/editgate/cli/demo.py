@@ -68,6 +68,7 @@ def _serve(root: Path, port: int) -> None:
         click.secho("editgate demo", bold=True)
         click.echo(f"The agents are scripted. {_REAL}\n")
         with Gate(root, python=sys.executable) as gate:
+            gate.warm(wait=False, mapped=False)
             shop.fill(gate, sys.executable, click.echo)
             app = dashboard(gate)
             click.echo(f"\nThe dashboard is at {server.url}  (Ctrl-C stops it)")

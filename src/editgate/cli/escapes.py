@@ -31,6 +31,7 @@ def report_escapes(
     policy, blocking = with_every_rule_heard(flags["policy"])
     heard: dict[str, Any] = flags | {"policy": policy}
     with progress() as show, Gate(**heard) as gate:
+        gate.warm(wait=False, mapped=False)
         escapes = find_escapes(gate, rev, most, None, show)
         known = {commit.id for escape in escapes for commit in (escape.commit, escape.fix)}
         line = history.main_line(gate.repo, rev, most)

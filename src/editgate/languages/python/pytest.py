@@ -15,6 +15,7 @@ from editgate.checks.results import Results
 from editgate.languages.python.cold import require_the_copy, run_cold
 from editgate.languages.python.coverage import Probes
 from editgate.languages.python.discovery import for_unittest, newly_defined_for, unittest_files
+from editgate.languages.python.events import PytestRun
 from editgate.languages.python.interpreter import interpreter
 from editgate.languages.python.warm.pipe import GaveUp, Unavailable, Unstarted
 from editgate.wording import listed
@@ -77,7 +78,8 @@ class Pytest(Suite):
             try:
                 for collector in warm.runner.collectors[-1:]:
                     require_the_copy(context, spec, collector.facts.get("foreign", {}))
-                yield from warm.test_runs(context, before, probes, measured)
+                with warm.updater.stepping_aside():
+                    yield from warm.test_runs(context, before, probes, measured)
                 return
             except Unstarted as failure:
                 yield TestRun(failure.results)
@@ -87,10 +89,10 @@ class Pytest(Suite):
         if not probes and (results := resources.recall(spec, head)) is not None:
             yield TestRun(results, why="this tree was tested before")
             return
-        run = run_cold(context, spec, head, probes, stop_on=before.having("passed"))
+        run = self._whole(context, probes, stop_on=before.having("passed"))
         if run.events.stopped:
             yield TestRun(run.results, "first", "stopped at a failure", in_order=True)
-            run = run_cold(context, spec, head, probes)
+            run = self._whole(context, probes)
         if warm:
             warm.updater.audit.check(
                 head, run.results, lambda: run_cold(context, spec, head).results
@@ -99,6 +101,16 @@ class Pytest(Suite):
             measured(run.events.probed)
         resources.keep(spec, head, run.results)
         yield TestRun(run.results, why=why)
+
+    def _whole(
+        self, context: CheckContext, probes: Probes | None, stop_on: Sequence[str] = ()
+    ) -> PytestRun:
+        """Every test on the change, where no map can help."""
+        pool = context.resources.warm.get(self.spec)
+        if pool and not (context.cold or self._mapped(context)):
+            with suppress(Unavailable):
+                return cast("Pool", pool).forked(context, context.head, probes, stop_on=stop_on)
+        return run_cold(context, self.spec, context.head, probes, stop_on=stop_on)
 
     def measure(self, context: CheckContext, only: Sequence[str] | None = None) -> Coverage:
         if not (probes := Probes.wanted(context, self.watched(context))):

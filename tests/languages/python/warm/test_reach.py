@@ -279,6 +279,12 @@ def test_code_that_a_decorator_has_kept_is_not_left_behind(make_repo):
             assert len(warm_of(gate).runner.collectors) == imports
 
 
+def test_a_file_that_no_longer_imports_pytest_needs_no_new_runner(gate):
+    base, runner = gate.repo.snapshot(), warm_of(gate).runner
+    without = File(TESTS.replace("import pytest\n", "").encode())
+    assert not runner.why_not(base.with_files({"tests/test_shop.py": without}))
+
+
 def test_lines_stay_true_after_a_swap(gate):
     steps = [("shop.py", "return price - 1", "price += 0\n    price -= 0\n    return refuse()")]
     (finding,) = gate.check(edit(*steps), depth="affected").findings
@@ -412,6 +418,7 @@ def test_without_a_map_whole_runs_share_their_imports(make_repo):
         tree = base.with_files({"test_where.py": File(seen.encode())})
         assert run_suites(gate, tree).having("failed") == ["test_where.py::test_where"]
         assert run_suites(gate, tree, fresh=True).having("failed") == []
+        assert [f.test for f in gate.check(tree=tree).findings] == ["test_where.py::test_where"]
 
 
 @pytest.mark.parametrize("kind", ["process", "docker"])

@@ -133,16 +133,6 @@ class MappedRunner:
         measured: Callable[[Sequence[bytes]], None],
     ) -> Iterator[TestRun]:
         """`measured` is given the probes' logs, once every test that could run them has."""
-        with self.updater.stepping_aside():
-            yield from self._test_runs(context, before, probes, measured)
-
-    def _test_runs(
-        self,
-        context: CheckContext,
-        before: Results,
-        probes: Probes | None,
-        measured: Callable[[Sequence[bytes]], None],
-    ) -> Iterator[TestRun]:
         head, results, why = context.head, None, "they are too quick to choose among"
         gone: set[str] = set()
         known = self.resources.recall(self.spec, head)

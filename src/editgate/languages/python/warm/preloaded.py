@@ -15,6 +15,7 @@ _OTHER_TOOLS = (
     "project|build-system|dependency-groups|metadata|options|testenv|tox|flake8|bumpversion"
     "|ruff|mypy|pyright|black|isort|setuptools|hatch|flit|poetry|uv"
 )
+_ALWAYS_LOADED = ("pytest", "_pytest")  # in a cold run too
 _FOR_PYTEST = rf"(?ms)^\[(?!\[?(?:tool[.:])?(?:{_OTHER_TOOLS})\b).*?(?=^\[|\Z)"
 _IMPORT = re.compile(r"\n[ \t]*(?:from[ \t]+(\S+)[ \t]+)?import[ \t]+(\([^)]*|[^\r\n#;]*)")
 
@@ -56,7 +57,8 @@ class Preloaded:
 
     def _may_linger(self, name: str) -> bool:
         """Whether a preloaded module may go on doing what this import was there for."""
-        return name in self.modules and name not in sys.stdlib_module_names
+        harmless = name in sys.stdlib_module_names or name.partition(".")[0] in _ALWAYS_LOADED
+        return name in self.modules and not harmless
 
 
 def _sets_up_the_run(file: FileChange) -> bool:
