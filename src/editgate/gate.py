@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -36,7 +36,6 @@ from editgate.workspace.editable import Editable
 from editgate.workspace.private_values import hider
 
 _MOST_RECHECKS = 5
-_LOADED_LATE = ("editgate.edits.reply", "editgate.edits.apply", "rapidfuzz")  # by the first edit
 
 
 class Gate:
@@ -277,8 +276,9 @@ class Gate:
             suites = (check for check in checks if isinstance(check, Suite))
             notes = [(s.spec.title, s.warm(context, wait=wait, mapped=mapped)) for s in suites]
             if wait:
-                for module in _LOADED_LATE:
-                    import_module(module)
+                with suppress(EditError):
+                    self.read("", tree)  # loads the parsers, which the first edit would wait for
+                import_module("rapidfuzz")
                 context.working_copy.watch = True
                 context.folder(tree)
                 self.repo.snapshot()  # the second starts to watch the working tree

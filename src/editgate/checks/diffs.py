@@ -30,10 +30,11 @@ def texts(file: FileChange) -> tuple[str, str]:
     return old, new
 
 
-def grep(tree: Tree, words: Iterable[str]) -> list[str]:
-    """The text files that hold any of these words. This reads the whole tree."""
+def grep(tree: Tree, words: Iterable[str], *files: str, any_case: bool = False) -> list[str]:
+    """The text files that hold any of these words. Without `files`, this reads the whole tree."""
     wanted = "".join(f"{word}\n" for word in words).encode(errors="replace")
-    output = tree.repo.git("grep", "-lzIF", "-f", "-", tree.id, stdin=wanted, ok=(0, 1))
+    flags = "-lzIF" + "i" * any_case
+    output = tree.repo.git("grep", flags, "-f", "-", tree.id, "--", *files, stdin=wanted, ok=(0, 1))
     return [row.partition(":")[2] for row in split(output)]
 
 

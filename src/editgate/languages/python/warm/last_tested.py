@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from editgate.checks.diffs import grep
 from editgate.languages.python.warm.forks import Forks
 from editgate.languages.python.warm.reach import reach
 from editgate.languages.python.warm.testmap import TestMap
@@ -54,6 +55,5 @@ class LastTested:
 
 def _may_measure(tree: Tree, paths: Sequence[str]) -> bool:
     """A file's size can be had without opening it, so no code may name it or ask for sizes."""
-    words = "\n".join([*map(os.path.basename, paths), *_ASKS_FOR_A_SIZE])
-    grep = "grep", "-liF", "-f", "-", tree.id, "--", "*.py", "*.sh", ":!setup.py"
-    return bool(tree.repo.git(*grep, stdin=os.fsencode(words), ok=(0, 1)))
+    words = [*map(os.path.basename, paths), *_ASKS_FOR_A_SIZE]
+    return bool(grep(tree, words, "*.py", "*.sh", ":!setup.py", any_case=True))

@@ -1,6 +1,7 @@
 """Whether the tests of a narrowed run now leave something that another test could meet."""
 
 from editgate.languages.python.events import PytestRun
+from editgate.languages.python.inside.editgate_runner.names import holder_of
 from editgate.languages.python.warm import order
 from editgate.languages.python.warm.forks import ForkJob, Forks
 
@@ -24,7 +25,7 @@ def leak(forks: Forks, runs: list[PytestRun], jobs: list[ForkJob], tests: list[s
     if sum(map(len, nearest)) < sum(map(len, leaving)) * _FEW:
         lines = _not_left_before(forks, jobs, nearest, lines)
     lines = _not_left_before(forks, jobs, leaving, lines)
-    name = min(set[str]().union(*lines), default=" ").partition(" ")[0]
+    name = holder_of(min(set[str]().union(*lines), default=""))
     return name and f"the tests now leave {name.replace(':', '.').lstrip('.')} otherwise"
 
 
@@ -37,7 +38,7 @@ def _not_left_before(
     # Where each test's state is its own, the old code would hardly tell another story.
     if not open_jobs or (slow and not testmap.mingled):
         return lines
-    names = [[*{line.partition(" ")[0] for line in new}] for new in lines]
+    names = [[*{*map(holder_of, new)}] for new in lines]
     again = [jobs[n] | {"only": tests[n], "adjoining": (), "state_of": names[n]} for n in open_jobs]
     seen = dict(zip(open_jobs, map(_state, forks.run(testmap.tree, again)), strict=True))
     return [new.difference(seen.get(n, ())) for n, new in enumerate(lines)]

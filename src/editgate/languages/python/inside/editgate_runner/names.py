@@ -1,4 +1,4 @@
-"""The parts of pytest's ids. editgate's own process imports this too, so it needs no pytest."""
+"""The parts of ids and of lines of state. editgate's own process imports this too: no pytest."""
 
 from __future__ import annotations
 
@@ -10,6 +10,11 @@ def unit_of(test: str) -> str:
 
 def function_name(test: str) -> str:
     return ancestry(test)[-1].rpartition("::")[2]
+
+
+def holder_of(line: str) -> str:
+    """The variable or fixture that a line of state is about."""
+    return line.partition(" ")[0]
 
 
 def ancestry(test: str) -> list[str]:

@@ -13,6 +13,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from . import state
+from .names import holder_of
 
 _ABSENT = object()
 _AT_ONCE = 128
@@ -94,7 +95,7 @@ class Watchlist:
         After this, nothing can be accepted or put back.
         """
         self._names = set(names)
-        kept = [title.partition(" ")[0] in self._names for title in self._titles]
+        kept = [holder_of(title) in self._names for title in self._titles]
         self._titles = list(compress(self._titles, kept))
         for row in (self._watched, self._latest, self._first):
             row[:] = compress(row, kept)
@@ -154,7 +155,7 @@ class Watchlist:
                         found.append((f"{module}:{name}", value))
         found += [(f":{name}", value) for name, value in _entries(state.ambient(), self._ambient)]
         if self._names is not None:
-            found = [one for one in found if one[0].partition(" ")[0] in self._names]
+            found = [one for one in found if holder_of(one[0]) in self._names]
         lines = {_line(place, entry) for place, entry in found} | self._undone
         if not _same(sys.modules, self._modules):
             other = {key for key, was in self._modules.items() if sys.modules.get(key) is not was}
