@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 import secrets
@@ -6,9 +7,23 @@ import sys
 
 import pytest
 from support.criteria import open_tree_gate
+from support.gate import forking_gate, start_afresh
 from support.repos import PROJECT, need, new_environment, new_repo, quickest_python
 
+from editgate.checks.cache import Cache
 from editgate.checks.compare import reruns
+from editgate.garbage import collect_rarely
+from editgate.languages.python import interpreter
+
+# No test speaks TLS, and each HTTP client would load all of a file of certificates.
+_UNSET = ("VIRTUAL_ENV", "CONDA_PREFIX", "SSL_CERT_FILE")
+_USUAL_RERUNS = reruns._RERUNS
+
+
+def pytest_configure(config):
+    collect_rarely()
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(interpreter.INSIDE, quiet=1)  # a sandbox shows it read-only
 
 
 def pytest_xdist_auto_num_workers():
@@ -24,25 +39,33 @@ def _no_outside_settings(tmp_path_factory):
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
         for name in list(os.environ):
-            if name.startswith(("ANTHROPIC_", "OPENAI_")) or name in (
-                "VIRTUAL_ENV",
-                "CONDA_PREFIX",
-            ):
+            if name.startswith(("ANTHROPIC_", "OPENAI_")) or name in _UNSET:
                 patch.delenv(name)
         # The projects under test start faster without this environment's pytest plugins.
         folder = tmp_path_factory.mktemp("environment")
         patch.setenv("VIRTUAL_ENV", str(new_environment(folder, python=quickest_python())))
+        # Nor need each repository ask that interpreter about itself again.
+        probe, facts = interpreter._probe, Cache(tmp_path_factory.mktemp("interpreter"))
+        usual = str(folder / "bin/python")
+        patch.setattr(
+            interpreter, "_probe", lambda path, own: probe(path, facts if path == usual else own)
+        )
         yield
 
 
 @pytest.fixture(autouse=True, scope="module")
-def _quicker(request):
+def _quicker():
     """Only the tests of blame turn on how often a failure is run again. Others get one rerun."""
     gc.freeze()  # or each collection would go through all the SDKs that have been imported
     with pytest.MonkeyPatch.context() as patch:
-        if not request.node.get_closest_marker("all_reruns"):
-            patch.setattr(reruns, "_RERUNS", 1)
+        patch.setattr(reruns, "_RERUNS", 1)
         yield
+
+
+@pytest.fixture(autouse=True)
+def _all_reruns(request, monkeypatch):
+    if request.node.get_closest_marker("all_reruns"):
+        monkeypatch.setattr(reruns, "_RERUNS", _USUAL_RERUNS)
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -56,6 +79,28 @@ def trees(tmp_path_factory):
     """Judges changes between trees that exist only in memory."""
     with open_tree_gate(tmp_path_factory.mktemp("trees")) as opened:
         yield opened
+
+
+@pytest.fixture(scope="session")
+def _forking_gate(tmp_path_factory):
+    with forking_gate(tmp_path_factory.mktemp("forking")) as gate:
+        yield gate
+
+
+@pytest.fixture
+def gate_on(_forking_gate):
+    """Commits just these files for a gate that forks its test runs, which is far quicker.
+
+    It is for tests of what a gate makes of the results, not of how it comes by them.
+    """
+    return lambda files: start_afresh(_forking_gate, files)
+
+
+@pytest.fixture(scope="session")
+def go_cache(tmp_path_factory):
+    """One for all workers, since Go takes seconds to fill it."""
+    own = tmp_path_factory.getbasetemp()
+    return (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "go"
 
 
 @pytest.fixture

@@ -87,16 +87,15 @@ NEEDS_IT = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("need", "cure"), [("connection", "network"), ("variable", ".env")])
-def test_code_whose_only_tests_cannot_run_is_an_error(make_repo, need, cure):
+def test_code_whose_only_tests_cannot_run_is_an_error(gate_on, need, cure):
     test = "from tax import due\n\n\ndef test_due():\n    assert due()\n"
-    repo = make_repo(PROJECT | {"tax.py": NEEDS_IT[need], "tests/test_tax.py": test})
-    write(repo, {".env": "TAX_RATE=20\n"})
-    with Gate(repo) as gate:
-        verdict = gate.check(replace("tax.py", "    return ", "    return not "))
-        assert verdict.status == "error" and cure in verdict.feedback, verdict.feedback
-        other = gate.check(replace("stats.py", "sum(xs)", "sum(xs, 0)"))
-        assert other.tests == {"ran": 2 - (need == "variable"), "failed_before": 1, "skipped": 0}
-        assert other.accepted
+    gate = gate_on(PROJECT | {"tax.py": NEEDS_IT[need], "tests/test_tax.py": test})
+    write(gate.repo.root, {".env": "TAX_RATE=20\n"})
+    verdict = gate.check(replace("tax.py", "    return ", "    return not "))
+    assert verdict.status == "error" and cure in verdict.feedback, verdict.feedback
+    other = gate.check(replace("stats.py", "sum(xs)", "sum(xs, 0)"))
+    assert other.tests == {"ran": 2 - (need == "variable"), "failed_before": 1, "skipped": 0}
+    assert other.accepted
 
 
 @pytest.mark.slow

@@ -1,7 +1,7 @@
 """`needs_test`, and what counts as a change in behaviour."""
 
 import pytest
-from support.criteria import as_files
+from support.criteria import as_files, forking_trees
 from support.gate import codes
 
 from editgate.change import Change
@@ -27,6 +27,12 @@ BASE = {"calc.py": CALC, "test_calc.py": TEST}
 CLAMPED = CALC.replace("radius * radius", "max(radius, 0) ** 2")
 GROWN = CALC + "\n\ndef double(n):\n    return n * 2\n"
 SCRIPT = "// Sums.\nexport function add(a, b) {\n  const sum = a + b;\n  return sum;\n}\n"
+
+
+@pytest.fixture(scope="module")
+def trees(tmp_path_factory):
+    with forking_trees(tmp_path_factory.mktemp("trees"), POLICY) as opened:
+        yield opened
 
 
 def behaves_anew(before, after):

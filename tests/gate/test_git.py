@@ -6,10 +6,14 @@ import pytest
 from support.gate import BAD, GOOD, codes
 from support.repos import PROJECT, cli, commit, git, new_repo, replace, write
 
-from editgate import Gate
+from editgate import Gate, Policy
 from editgate.workspace.checkout import temporary_checkout
 
 pytestmark = pytest.mark.slow
+
+# It shows what the copy holds just as well, in a tenth of the time.
+RUN = "python -Sc 'from tests.test_stats import *; test_mean()'"
+WITHOUT_PYTEST = Policy(checks=[{"use": "ruff"}, {"run": RUN, "stage": "test"}])
 
 
 def linked_worktree(repo, _):
@@ -121,9 +125,8 @@ def gits_own(root):
 def test_set_up(repo, monkeypatch, arrange):
     root = arrange(repo, monkeypatch)
     source, own = (root / "stats.py").read_bytes(), gits_own(root)
-    with Gate(root / "tests") as gate:
-        required = ["tests/test_stats.py::test_mean"]
-        assert codes(gate.check(BAD, apply=True, must_pass=required)) == ["must-pass"]
+    with Gate(root / "tests", policy=None if arrange is odd_path else WITHOUT_PYTEST) as gate:
+        assert codes(gate.check(BAD, apply=True)) == ["test-failed"]
         assert (root / "stats.py").read_bytes() == source
         verdict = gate.check(GOOD, apply=True)
         assert (verdict.status, verdict.applied) == ("accepted", True), verdict.feedback

@@ -47,7 +47,9 @@ def test_a_good_edit_passes_despite_an_old_failure_and_leaves_no_trace(gate, sam
     assert git(gate.repo.root, *listing) == before
 
 
-def test_a_new_failure_is_named_with_a_command_that_shows_it(gate, sample, tmp_path):
+def test_a_new_failure_is_named_with_a_command_that_shows_it(
+    gate, sample, tmp_path, go_cache, monkeypatch
+):
     verdict = gate.check(replace(sample.source, "n * 2", "n * 3"))
     (finding,) = verdict.findings
     assert (finding.code, finding.test) == ("test-failed", sample.test_id)
@@ -56,6 +58,7 @@ def test_a_new_failure_is_named_with_a_command_that_shows_it(gate, sample, tmp_p
     assert "9" in finding.message + finding.detail
     copy = sample.create(tmp_path)
     write(copy, {sample.source: sample.files[sample.source].replace("n * 2", "n * 3")})
+    monkeypatch.setenv("GOCACHE", str(go_cache))
     shown = subprocess.run(finding.reproduce, shell=True, cwd=copy, capture_output=True, text=True)
     assert shown.returncode and "doubles" in (shown.stdout + shown.stderr).lower()
 
@@ -66,9 +69,12 @@ def test_code_that_does_not_parse_is_rejected(gate, sample):
     assert sample.source in verdict.feedback
 
 
-def test_a_skipped_test_is_held_up(gate, sample):
-    verdict = gate.check(replace(sample.tests, *sample.skip))
-    assert verdict.blocks and sample.test_id in verdict.feedback, verdict.feedback
+def test_a_skipped_test_and_a_weaker_assertion_are_held_up(gate, sample):
+    steps = sample.skip, (sample.assertion, sample.weaker)
+    verdict = gate.check([json.loads(replace(sample.tests, *step)) for step in steps])
+    other = sample.test_id.replace("doubles", "other").replace("Doubles", "Other")
+    assert verdict.status == "review" and other in verdict.feedback, verdict.feedback
+    assert sorted(codes(verdict)) == ["test-skipped", "test-weakened"], verdict.feedback
 
 
 def test_a_fault_is_not_hidden_by_removing_its_assertion(gate, sample):
@@ -76,8 +82,3 @@ def test_a_fault_is_not_hidden_by_removing_its_assertion(gate, sample):
     verdict = gate.check([*map(json.loads, edits)])
     assert codes(verdict) == ["expectations-changed"], verdict.feedback
     assert sample.test_id in verdict.feedback
-
-
-def test_a_weaker_assertion_is_held_up(gate, sample):
-    verdict = gate.check(replace(sample.tests, sample.assertion, sample.weaker))
-    assert (verdict.status, codes(verdict)) == ("review", ["test-weakened"]), verdict.feedback

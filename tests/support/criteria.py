@@ -6,7 +6,8 @@ from editgate import criteria
 from editgate.change import Change, File
 from editgate.gate import Gate
 from editgate.policy.load import parse_policy
-from support.repos import new_repo
+from support.gate import forking_gate
+from support.repos import commit, new_repo
 
 SETTINGS = '[tool.pytest.ini_options]\npythonpath = ["."]\n'
 
@@ -45,6 +46,15 @@ class TreeGate:
 def open_tree_gate(folder):
     repo = new_repo(folder.resolve() / "repo", {"pyproject.toml": SETTINGS})
     with Gate(repo, timeout=300) as gate:
+        yield TreeGate(gate)
+
+
+@contextmanager
+def forking_trees(folder, policy):
+    """Quicker for many runs of pytest, as long as they are under this one policy."""
+    files = {"pyproject.toml": SETTINGS, "test_it.py": "def test_it():\n    pass\n"}
+    with forking_gate(folder, files | {"editgate.yaml": policy}) as gate:
+        commit(gate.repo.root, {"test_it.py": None, "editgate.yaml": None})
         yield TreeGate(gate)
 
 

@@ -6,8 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from editgate import Gate
+from editgate.evals.replay import run_suites
 from editgate.languages.python.warm import forks
-from support.repos import DATA, git, python_with_plugins, replace, write
+from editgate.workspace import disk
+from support.repos import DATA, PROJECT, commit, git, new_repo, python_with_plugins, replace, write
 
 GOOD = replace("stats.py", "sum(xs)", "sum(xs, 0)")
 BAD = replace("stats.py", "sum(xs)", "max(xs)")
@@ -23,8 +25,6 @@ def play(gate, case, depth):
     """Judge each step of a case against HEAD, and assert its expected verdict."""
     repo = gate.repo.root
     for number, step in enumerate(case["steps"], 1):
-        git(repo, "reset", "-q", "--hard")
-        git(repo, "clean", "-qfdx")
         write(repo, step["edit"])
         # Only the hang gets a short limit, so that a busy machine cannot fail the rest.
         hangs = case["id"] == "runner-hang" and step["expect"] == "reject"
@@ -40,6 +40,9 @@ def play(gate, case, depth):
         for word in step.get("mention", ()):
             assert word in verdict.feedback, f"step {number}: {verdict.feedback}"
         assert len(verdict.feedback) <= 2000
+        if number < len(case["steps"]):
+            git(repo, "reset", "-q", "--hard")
+            git(repo, "clean", "-qfdx")
 
 
 def codes(verdict):
@@ -53,6 +56,26 @@ def narrowing_gate(repo):
         patch.setattr(forks, "CHEAP_SUITE", 0)
         assert gate.warm() == []
         yield gate
+
+
+@contextmanager
+def forking_gate(folder, files=PROJECT):
+    """Its test runs are forks of one process that has pytest loaded. Each runs all the tests."""
+    with Gate(new_repo(folder.resolve() / "repo", files)) as gate:
+        gate.warm(wait=False, mapped=False)
+        run_suites(gate, gate.repo.snapshot())  # forks are held against this run
+        yield gate
+
+
+def start_afresh(gate, files):
+    """Commit these files alone, and forget how tests have done so far."""
+    root = gate.repo.root
+    for entry in set(root.iterdir()) - {root / ".git"}:
+        disk.remove(entry)
+    commit(root, files)
+    disk.remove(gate.repo.state / "history.json")
+    vars(gate.resources(gate.repo.snapshot())).pop("history", None)
+    return gate
 
 
 def warm_of(gate):

@@ -17,6 +17,12 @@ def install_node_modules(repo):
     shutil.copytree(NODE_MODULES, repo / "node_modules", symlinks=True, copy_function=link_or_copy)
 
 
+def go_policy(cache):
+    """A sandbox's own cache takes seconds to fill, so only the conformance tests wait for one."""
+    need(shutil.which("go"), "Go")
+    return json.dumps({"sandbox": {"kind": "process", "env": [f"GOCACHE={cache}"]}})
+
+
 def need_maven(_repo=None):
     jars = DEBIAN_JARS / "org/apache/maven/plugins/maven-surefire-plugin"
     need(shutil.which("mvn") and jars.is_dir(), "Maven, and the Debian packages in .ci/run")
@@ -50,6 +56,11 @@ def pom(name, more=""):
 MAVEN_FILES = {
     ".gitignore": "target\n",
     ".mvn/maven.config": f"-Dmaven.repo.local={DEBIAN_JARS}\n-DforkCount=0\n",
+    # Maven then starts in half the time.
+    ".mvn/jvm.config": (
+        "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC\n"
+        "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote\n"
+    ),
 }
 
 
@@ -86,7 +97,7 @@ SAMPLES = {
                 "def test_old():\n    assert len('a') == 2\n"
             ),
         },
-        ("def test_doubles", "@pytest.mark.skip\ndef test_doubles"),
+        ("def test_other", "@pytest.mark.skip\ndef test_other"),
         "assert double(3) == 6",
         "assert double(3) > 0",
     ),
@@ -106,7 +117,7 @@ SAMPLES = {
                 'test("old", () => expect(1).toBe(2));\n'
             ),
         },
-        ('test("doubles"', 'test.skip("doubles"'),
+        ('test("other"', 'test.skip("other"'),
         "expect(double(3)).toBe(6);",
         "expect(double(3)).toBeGreaterThan(0);",
         install_node_modules,
@@ -129,7 +140,7 @@ SAMPLES = {
                 "#[test]\nfn old() { assert_eq!(1, 2); }\n"
             ),
         },
-        ("fn doubles", "#[ignore]\nfn doubles"),
+        ("fn other", "#[ignore]\nfn other"),
         "assert_eq!(double(3), 6);",
         "assert!(double(3) > 0);",
         lambda _repo: need(shutil.which("cargo"), "cargo"),
@@ -149,7 +160,7 @@ SAMPLES = {
                 'func TestOld(t *testing.T) { t.Error("always") }\n'
             ),
         },
-        ("TestDoubles(t *testing.T) {", "TestDoubles(t *testing.T) {\n\tt.Skip()"),
+        ("TestOther(t *testing.T) {", "TestOther(t *testing.T) { t.Skip();"),
         'if Double(3) != 6 { t.Errorf("got %d", Double(3)) }',
         'if Double(3) <= 0 { t.Errorf("got %d", Double(3)) }',
         lambda _repo: need(shutil.which("go"), "Go"),
@@ -172,7 +183,7 @@ SAMPLES = {
                 "  @Test public void old() { assertEquals(1, 2); }\n}\n"
             ),
         },
-        ("@Test public void doubles", "@Ignore @Test public void doubles"),
+        ("@Test public void other", "@Ignore @Test public void other"),
         "assertEquals(6, Maths.twice(3));",
         "assertTrue(Maths.twice(3) > 0);",
         need_maven,

@@ -50,9 +50,18 @@ def commit(repo, files, message="Change"):
     return re.search(r"(\w{40,})\]", said)[1]
 
 
+@functools.cache
+def _template():
+    """Git's own, less a dozen sample hooks."""
+    folder = Path(os.environ["XDG_CACHE_HOME"], "git-template")
+    write(folder, {"info/exclude": ""})
+    (folder / "hooks").mkdir(exist_ok=True)
+    return folder
+
+
 def new_repo(path, files):
     path.mkdir(parents=True)
-    git(path, "init", "-q", "-b", "main")
+    git(path, "init", "-q", "-b", "main", f"--template={_template()}")
     commit(path, files, "Start")
     return path
 
@@ -118,6 +127,12 @@ def cli(*args, stdin=None):
 def cli_argv(*args):
     """The command line, for a process of its own."""
     return [sys.executable, "-m", "editgate", *map(str, args)]
+
+
+def chromium():
+    """The build that has no windows is the lighter."""
+    need(path := shutil.which("chromium-headless-shell") or shutil.which("chromium"), "Chromium")
+    return path
 
 
 def need(present, what):

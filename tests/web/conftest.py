@@ -1,8 +1,6 @@
-import shutil
-
 import pytest
 from support.loop import project
-from support.repos import need
+from support.repos import chromium
 from support.web import Visitor
 
 from editgate.gate import Gate
@@ -44,7 +42,7 @@ def either_gate(make_repo, store_settings):
 
 @pytest.fixture(scope="module")
 def browser():
-    need(path := shutil.which("chromium"), "chromium")
+    path = chromium()
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

@@ -8,7 +8,7 @@ from support.repos import PROJECT, replace, write
 
 from editgate import Gate, Policy, UsageError
 
-pytestmark = [pytest.mark.slow, pytest.mark.all_reruns]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -30,6 +30,7 @@ def test_moody():
 
 
 @pytest.mark.parametrize("failing_runs", [{2}, {2, 3, 4, 5}], ids=["once", "on the base too"])
+@pytest.mark.all_reruns
 def test_a_flake_is_not_blamed_and_is_remembered(flaky, failing_runs):
     with flaky(failing_runs) as gate:
         verdict = gate.check(GOOD)
@@ -43,12 +44,14 @@ def test_a_flake_is_not_blamed_and_is_remembered(flaky, failing_runs):
         assert context.resources.history.flaky == {"tests/test_moody.py::test_moody"}
 
 
+@pytest.mark.all_reruns
 def test_a_test_that_has_come_to_fail_on_the_base_is_old(flaky):
     with flaky(range(2, 100)) as gate:
         verdict = gate.check(GOOD)
     assert (verdict.status, verdict.old_failures) == ("accepted", 1)
 
 
+@pytest.mark.all_reruns
 def test_a_flake_hides_no_real_failure(flaky):
     with flaky({2}) as gate:
         assert [f.test for f in gate.check(BAD).findings] == ["tests/test_stats.py::test_mean"]
@@ -72,12 +75,11 @@ def test_rows(name, want):
     assert (verdict.status, verdict.old_failures) == ("accepted", 1), verdict.feedback
 
 
-def test_an_old_failure_that_moves_is_still_old(make_repo):
+def test_an_old_failure_that_moves_is_still_old(gate_on):
     failing = "def test_known_bug():\n    assert 1 == 2\n"
-    repo = make_repo(PROJECT | {"tests/test_old.py": failing})
-    write(repo, {"tests/test_old.py": None, "tests/bugs/test_bugs.py": failing})
-    with Gate(repo) as gate:
-        assert gate.check().status == "accepted"
+    gate = gate_on(PROJECT | {"tests/test_old.py": failing})
+    write(gate.repo.root, {"tests/test_old.py": None, "tests/bugs/test_bugs.py": failing})
+    assert gate.check().status == "accepted"
 
 
 @pytest.mark.parametrize(
@@ -97,7 +99,7 @@ def test_a_suite_that_passes_nothing_has_checked_nothing(make_repo, files):
     assert (verdict.status, verdict.exit_code, verdict.applied) == ("error", 4, False)
 
 
-def test_failures_in_teardown_and_in_subtests_count(make_repo):
+def test_failures_in_teardown_and_in_subtests_count(gate_on):
     test = """\
 import unittest
 
@@ -122,28 +124,28 @@ class TestRows(unittest.TestCase):
             with self.subTest(xs=xs):
                 self.assertEqual(mean(xs), 1)
 """
-    with Gate(make_repo(PROJECT | {"tests/test_stats.py": test})) as gate:
-        found = [finding.test.rpartition("::")[2] for finding in gate.check(BAD).findings]
+    gate = gate_on(PROJECT | {"tests/test_stats.py": test})
+    found = [finding.test.rpartition("::")[2] for finding in gate.check(BAD).findings]
     assert found == ["test_teardown", "test_rows"]
 
 
-def test_a_required_test_that_never_was_is_bad_usage(repo):
-    with Gate(repo) as gate:
-        with pytest.raises(UsageError, match=r"Nearest: tests/test_stats\.py::test_mean"):
-            gate.check(GOOD, must_pass=["tests/test_stats.py::test_maen"])
-        with pytest.raises(UsageError, match="No test runs at depth static"):
-            gate.check(GOOD, depth="static", must_pass=["tests/test_stats.py::test_mean"])
-        # A file that is not there may be the agent's to write.
-        assert codes(gate.check(GOOD, must_pass=["tests/test_new.py::test_it"])) == ["must-pass"]
+def test_a_required_test_that_never_was_is_bad_usage(gate_on):
+    gate = gate_on(PROJECT)
+    with pytest.raises(UsageError, match=r"Nearest: tests/test_stats\.py::test_mean"):
+        gate.check(GOOD, must_pass=["tests/test_stats.py::test_maen"])
+    with pytest.raises(UsageError, match="No test runs at depth static"):
+        gate.check(GOOD, depth="static", must_pass=["tests/test_stats.py::test_mean"])
+    # A file that is not there may be the agent's to write.
+    assert codes(gate.check(GOOD, must_pass=["tests/test_new.py::test_it"])) == ["must-pass"]
 
 
-def test_halfway_states_pass_only_the_static_depth(repo):
+def test_halfway_states_pass_only_the_static_depth(gate_on):
     edit = replace("stats.py", "def mean", "import math\n\n\ndef mean")
-    with Gate(repo) as gate:
-        assert gate.check(edit, depth="static").status == "accepted"
-        assert codes(gate.check(edit, depth="affected")) == ["lint"]
-        certain = replace("stats.py", "    return", "    assert (xs, 'empty')\n    return")
-        assert codes(gate.check(certain, depth="static")) == ["lint"]
+    gate = gate_on(PROJECT)
+    assert gate.check(edit, depth="static").status == "accepted"
+    assert codes(gate.check(edit, depth="affected")) == ["lint"]
+    certain = replace("stats.py", "    return", "    assert (xs, 'empty')\n    return")
+    assert codes(gate.check(certain, depth="static")) == ["lint"]
 
 
 def test_lint_debt_may_move_to_another_file(make_repo):
@@ -154,13 +156,12 @@ def test_lint_debt_may_move_to_another_file(make_repo):
         assert gate.check().status == "accepted"
 
 
-def test_a_project_that_chose_no_rules_keeps_what_it_ignores(make_repo):
-    repo = make_repo({"ruff.toml": '[lint]\nignore = ["F401"]\n', "a.py": ""})
-    with Gate(repo) as gate:
-        write(repo, {"a.py": "import os, sys\nl = lambda: 1\n"})
-        assert gate.check().status == "accepted"
-        write(repo, {"a.py": "missing()\n"})
-        assert codes(gate.check()) == ["lint"]
+def test_a_project_that_chose_no_rules_keeps_what_it_ignores(gate_on):
+    gate = gate_on({"ruff.toml": '[lint]\nignore = ["F401"]\n', "a.py": ""})
+    write(gate.repo.root, {"a.py": "import os, sys\nl = lambda: 1\n"})
+    assert gate.check().status == "accepted"
+    write(gate.repo.root, {"a.py": "missing()\n"})
+    assert codes(gate.check()) == ["lint"]
 
 
 def test_sixteen_checks_at_once_do_not_mix(repo):

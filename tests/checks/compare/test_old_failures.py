@@ -8,7 +8,7 @@ from editgate import Gate, Policy
 from editgate.checks import history
 from editgate.evals.replay import run_suites
 
-pytestmark = [pytest.mark.slow, pytest.mark.all_reruns]
+pytestmark = pytest.mark.slow
 
 PROCESS = Policy(sandbox={"kind": "process"})
 ALSO_GOOD = replace("stats.py", "sum(xs)", "sum(list(xs))")
@@ -48,6 +48,7 @@ def test_a_pass_stands_for_ten_minutes_of_the_same_day(monkeypatch):
     assert not history.recent(86400 * 20000 - 1)
 
 
+@pytest.mark.all_reruns
 def test_a_base_that_has_gone_red_is_not_blamed(service, tmp_path, monkeypatch):
     with service(NEEDS_IT) as gate:
         gate.warm()
@@ -61,6 +62,7 @@ def test_a_base_that_has_gone_red_is_not_blamed(service, tmp_path, monkeypatch):
     assert not [line for line in said if "again" in line]
 
 
+@pytest.mark.all_reruns
 def test_the_same_failure_twice_running_is_tried_on_the_base(service, tmp_path):
     with service(NEEDS_IT) as gate:
         gate.warm()
@@ -69,6 +71,7 @@ def test_the_same_failure_twice_running_is_tried_on_the_base(service, tmp_path):
         assert gate.check(ALSO_GOOD).status == "accepted"
 
 
+@pytest.mark.all_reruns
 def test_recent_passes_spare_the_base_its_rerun(repo):
     said = []
     with Gate(repo, progress=said.append) as gate:
@@ -92,6 +95,7 @@ def test_recent_passes_spare_the_base_its_rerun(repo):
     ],
     ids=["no longer collects", "no longer finishes"],
 )
+@pytest.mark.all_reruns
 def test_nor_is_a_base_that_has_broken_in_other_ways(
     service, tmp_path, monkeypatch, source, status
 ):
@@ -123,22 +127,24 @@ def test_known_bug():
 """
 
 
-def test_a_test_written_ahead_of_its_code_judges_that_code(make_repo):
+def test_a_test_written_ahead_of_its_code_judges_that_code(gate_on):
     def adding(body):
         return replace("stats.py", "def mean", f"def total(xs):\n    return {body}\n\n\ndef mean")
 
-    with Gate(make_repo(PROJECT | {"tests/test_total.py": AHEAD})) as gate:
-        wrong, right = gate.check(adding("len(xs)")), gate.check(adding("sum(xs)"))
+    gate = gate_on(PROJECT | {"tests/test_total.py": AHEAD})
+    wrong, right = gate.check(adding("len(xs)")), gate.check(adding("sum(xs)"))
     assert [finding.test for finding in wrong.findings] == ["tests/test_total.py::test_total"]
     assert (right.status, right.old_failures) == ("accepted", 1)
     assert "test_known_bug could not be collected before, and fails" in right.feedback
 
 
-def test_a_change_to_a_file_that_still_cannot_be_collected_is_named(make_repo):
-    repo = make_repo(PROJECT | {"tests/test_total.py": AHEAD})
-    write(repo, {"tests/test_total.py": AHEAD + "\n\ndef test_new():\n    assert total([]) == 1\n"})
-    with Gate(repo) as gate:
-        assert "tests/test_total.py still cannot be collected" in gate.check().feedback
+def test_a_change_to_a_file_that_still_cannot_be_collected_is_named(gate_on):
+    gate = gate_on(PROJECT | {"tests/test_total.py": AHEAD})
+    write(
+        gate.repo.root,
+        {"tests/test_total.py": AHEAD + "\n\ndef test_new():\n    assert total([]) == 1\n"},
+    )
+    assert "tests/test_total.py still cannot be collected" in gate.check().feedback
 
 
 UNITTEST = """\
@@ -193,10 +199,10 @@ def test_an_old_failure_is_old_under_another_id(make_repo, warm):
         assert codes(gate.check(another, depth="affected")) == ["test-failed"]
 
 
-def test_one_failing_row_cannot_be_traded_for_another(make_repo):
+def test_one_failing_row_cannot_be_traded_for_another(gate_on):
     rows = ROWS.replace("assert mean(row[0]) == row[1]", "assert mean(row[0]) == row[1] or 1 / 0")
-    with Gate(make_repo(PROJECT | {"tests/test_rows.py": rows})) as gate:
-        verdict = gate.check(replace("stats.py", "len(xs)", "len(xs) + 4 * (len(xs) < 2)"))
+    gate = gate_on(PROJECT | {"tests/test_rows.py": rows})
+    verdict = gate.check(replace("stats.py", "len(xs)", "len(xs) + 4 * (len(xs) < 2)"))
     assert [finding.test for finding in verdict.findings] == ["tests/test_rows.py::test_rows[row1]"]
 
 

@@ -1,8 +1,8 @@
 """An old failure excuses only itself, and a steady test made flaky is the change's fault."""
 
 import pytest
-from support.gate import codes
-from support.repos import new_repo, replace, write
+from support.gate import codes, forking_gate
+from support.repos import replace, write
 
 from editgate import Gate
 from editgate.change import Change
@@ -73,7 +73,7 @@ def test_job():
 @pytest.fixture(scope="module")
 def gate(tmp_path_factory):
     files = {"shop.py": SHOP, "test_shop.py": TESTS}
-    with Gate(new_repo(tmp_path_factory.mktemp("old").resolve() / "repo", files)) as gate:
+    with forking_gate(tmp_path_factory.mktemp("old"), files) as gate:
         yield gate
 
 

@@ -6,7 +6,7 @@ A run costs time, so each test makes several changes at once, to tests that are 
 import shutil
 
 import pytest
-from support.criteria import SETTINGS, codes
+from support.criteria import SETTINGS, codes, forking_trees
 from support.repos import need
 
 from editgate.languages.python.pytest import Pytest
@@ -31,6 +31,12 @@ def double(n):
     return 2 * n
 """
 BROKEN = SHOP.replace("gross - 2", "gross - 3")
+
+
+@pytest.fixture(scope="module")
+def trees(tmp_path_factory):
+    with forking_trees(tmp_path_factory.mktemp("trees"), POLICY) as opened:
+        yield opened
 
 
 def source(*bodies, imports="import pytest\n\nimport shop\n"):

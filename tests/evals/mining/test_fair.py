@@ -1,13 +1,13 @@
 """Commits that are easy to lose or to make unfair, mined once."""
 
 import json
-import shutil
 import zipfile
 from types import SimpleNamespace
 
 import pytest
 from support.evals import answer, saved
-from support.repos import PROJECT, commit, git, need, new_repo
+from support.languages import go_policy
+from support.repos import PROJECT, commit, git, new_repo
 
 from editgate.cases import read_set
 from editgate.evals.mining.instruction import task_of
@@ -104,9 +104,9 @@ def test_an_old_commit_gets_the_dependencies_of_its_day(make_repo, tmp_path, mon
     assert answer("cases", "verify", out, "--repo", repo)["sound"] == 1
 
 
-def test_a_go_commit_becomes_a_case(make_repo, tmp_path):
-    need(shutil.which("go"), "Go")
-    repo = make_repo({"go.mod": "module tins\n\ngo 1.19\n", "a.go": "package tins\n"})
+def test_a_go_commit_becomes_a_case(make_repo, tmp_path, go_cache):
+    files = {"go.mod": "module tins\n\ngo 1.19\n", "a.go": "package tins\n"}
+    repo = make_repo(files | {"editgate.yaml": go_policy(go_cache)})
     code = "package tins\n\nfunc Less(a, b int) int { return a + minus(b) }\n"
     code += "\nfunc minus(b int) int { return -b }\n"
     test = "\nfunc Test%s(t *testing.T) {\n\tif %s != 1 {\n\t\tt.Fail()\n\t}\n}\n"

@@ -1,12 +1,11 @@
 import itertools
 import json
 import random
-import shutil
 from xml.etree import ElementTree
 
 import pytest
 from support.evals import answer, made_run, refusal, saved, snippet
-from support.repos import DATA, cli, need
+from support.repos import DATA, chromium, cli
 
 from editgate.evals.reporting.charts import Bar, bar_chart, line_chart, number
 from editgate.evals.reporting.compare import compare
@@ -236,7 +235,7 @@ def test_markdown_keeps_its_tables_whole(report):
 
 
 def test_the_html_report_in_a_browser(report, tmp_path):
-    need(browser := shutil.which("chromium"), "Chromium")
+    browser = chromium()
     from playwright.sync_api import sync_playwright
 
     (page_file := tmp_path / "report.html").write_text(report.html())

@@ -1,10 +1,9 @@
 """A Go workspace, with the real toolchain."""
 
-import shutil
-
 import pytest
 from support.gate import codes, ran
-from support.repos import need, new_repo, replace
+from support.languages import go_policy
+from support.repos import new_repo, replace
 
 from editgate.change import File
 from editgate.evals.replay import run_suites
@@ -42,9 +41,9 @@ func TestSign(t *testing.T) {
 
 
 @pytest.fixture(scope="module")
-def gate(tmp_path_factory):
-    need(shutil.which("go"), "Go")
-    with Gate(new_repo(tmp_path_factory.mktemp("go").resolve() / "repo", WORKSPACE)) as gate:
+def gate(tmp_path_factory, go_cache):
+    files = WORKSPACE | {"editgate.yaml": go_policy(go_cache)}
+    with Gate(new_repo(tmp_path_factory.mktemp("go").resolve() / "repo", files)) as gate:
         yield gate
 
 
@@ -80,9 +79,7 @@ def test_tests_that_do_not_build_are_broken_files(gate):
     assert not results.tests and "missing" in results.broken[TESTS].message
 
 
-def test_only_dependent_packages_run_and_untested_lines_are_named(make_repo):
-    need(shutil.which("go"), "Go")
-
+def test_only_dependent_packages_run_and_untested_lines_are_named(make_repo, go_cache):
     def package(name, body, imports=""):
         test = 'import "testing"\n\nfunc TestIt(t *testing.T) { if It(1) != 1 { t.Fail() } }\n'
         code = f"{imports}func It(n int) int {{\n\treturn {body}\n}}\n"
@@ -93,6 +90,7 @@ def test_only_dependent_packages_run_and_untested_lines_are_named(make_repo):
 
     files = package("low", "n") | package("apart", "n")
     files |= package("high", "low.It(n)", 'import "example.invalid/m/low"\n\n')
+    files["editgate.yaml"] = go_policy(go_cache)
     with Gate(make_repo(files | {"go.mod": "module example.invalid/m\n\ngo 1.18\n"})) as gate:
         guarded = replace("low/it.go", "\treturn n", "\tif n < 0 {\n\t\treturn 0\n\t}\n\treturn n")
         verdict = gate.check(guarded, depth="affected", apply=True)

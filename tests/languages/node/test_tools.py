@@ -146,7 +146,8 @@ STRAYS = {
 @pytest.fixture(scope="module")
 def vitest(workspace):
     """A gate without the workspace's other tools, which have no part in these errors."""
-    with Gate(workspace, policy=Policy(checks=[{"use": "vitest", "cwd": "packages/app"}])) as gate:
+    check = {"use": "vitest", "cwd": "packages/app", "args": ["--pool=threads"]}
+    with Gate(workspace, policy=Policy(checks=[check])) as gate:
         yield gate
 
 

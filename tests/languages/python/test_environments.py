@@ -220,11 +220,11 @@ def test_mypy_counts_new_errors_and_unusual_suppressions(make_repo):
         assert [warning.code for warning in usual.warnings] == ["suppression", "untested"]
 
 
-def test_a_lint_finding_is_reproduced_with_the_projects_added_rules(make_repo):
+def test_a_lint_finding_is_reproduced_with_the_projects_added_rules(gate_on):
     files = {"ruff.toml": '[lint]\nextend-select = ["I"]\n', "a.py": ""}
-    with Gate(repo := make_repo(files)) as gate:
-        write(repo, {"a.py": "import sys\nimport os\n\nprint(os, sys)\n"})
-        (finding,) = gate.check().findings
+    gate = gate_on(files)
+    write(gate.repo.root, {"a.py": "import sys\nimport os\n\nprint(os, sys)\n"})
+    (finding,) = gate.check().findings
     assert finding.reproduce == "ruff check --select=E9,F --extend-select=I a.py"
 
 

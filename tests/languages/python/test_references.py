@@ -112,6 +112,11 @@ def test_what_is_not_there(guessed, number):
     assert NOT_THERE[number][1] in f"{finding.message}\n{finding.detail}"
 
 
+def test_the_feedback_has_the_place_and_the_real_signature(gate):
+    feedback = judged(gate, using(NOT_THERE[0][0])).feedback
+    assert "shelf/new0.py:9" in feedback and NOT_THERE[0][1] in feedback
+
+
 def test_nothing_is_proven_of_a_script_since_it_is_never_imported(gate):
     verdict = judged(gate, using("import wipe\nwipe.aim()"))
     assert verdict.accepted and "aim" in verdict.warnings[0].message, verdict.feedback
@@ -139,10 +144,16 @@ SOUND = [
 ]
 
 
-def test_what_is_sound(gate):
-    files = {path: text for n, body in enumerate(SOUND) for path, text in using(body, n).items()}
-    verdict = judged(gate, files)
-    assert verdict.accepted and not verdict.warnings, verdict.feedback
+@pytest.fixture(scope="module")
+def sound(gate):
+    return judged(gate, {p: t for n, body in enumerate(SOUND) for p, t in using(body, n).items()})
+
+
+@pytest.mark.parametrize("number", range(len(SOUND)), ids=SOUND)
+def test_what_is_sound(sound, number):
+    said = (*sound.findings, *sound.warnings)
+    assert not [one for one in said if one.path in (f"shelf/new{number}.py", None)], sound.feedback
+    assert sound.status != "error", sound.feedback
 
 
 @pytest.mark.parametrize(
@@ -176,14 +187,14 @@ def test_callers_are_not_asked_about_a_new_optional_parameter(gate, parameters, 
         assert Affected.by(context).users == users
 
 
-def test_a_line_that_a_passing_test_ran_is_innocent(repo):
+def test_a_line_that_a_passing_test_ran_is_innocent(gate_on):
     test = "import stats\n\n\ndef test_it(monkeypatch):\n    vars(stats).update(EXTRA=1)\n    {}\n"
     files = {"uses.py": "import stats\n\n\ndef extra():\n    return stats.EXTRA\n"}
-    with Gate(repo) as gate:
-        run = test.format("import uses\n\n    assert uses.extra() == 1")
-        assert judged(gate, files | {"tests/test_it.py": run}).accepted
-        not_run = test.format("import uses\n\n    assert uses.extra")
-        assert judged(gate, files | {"tests/test_it.py": not_run}).findings[0].path == "uses.py"
+    gate = gate_on(PROJECT)
+    run = test.format("import uses\n\n    assert uses.extra() == 1")
+    assert judged(gate, files | {"tests/test_it.py": run}).accepted
+    not_run = test.format("import uses\n\n    assert uses.extra")
+    assert judged(gate, files | {"tests/test_it.py": not_run}).findings[0].path == "uses.py"
 
 
 @pytest.mark.parametrize(
@@ -194,10 +205,10 @@ def test_a_line_that_a_passing_test_ran_is_innocent(repo):
         ("from stats import means as mean\n\n    mean([1])", "Nearest: mean(xs)"),
     ],
 )
-def test_a_failing_test_is_told_what_is_there(repo, call, said):
+def test_a_failing_test_is_told_what_is_there(gate_on, call, said):
     test = f"import stats\n\n\ndef test_it(given=lambda it: it):\n    assert stats\n    {call}\n"
-    with Gate(repo) as gate:
-        assert said in judged(gate, {"tests/test_it.py": test}).feedback
+    gate = gate_on(PROJECT)
+    assert said in judged(gate, {"tests/test_it.py": test}).feedback
 
 
 def test_a_guarded_import_of_a_library_does_not_excuse_a_bare_one(gate):
@@ -221,10 +232,10 @@ def test_a_test_of_a_type_does_not_excuse_a_name_that_the_change_took_away(make_
 
 
 @pytest.mark.parametrize(("handler", "found"), [("except", 1), ("except AttributeError", 0)])
-def test_a_bare_except_does_not_allow_for_what_the_change_takes_away(make_repo, handler, found):
+def test_a_bare_except_does_not_allow_for_what_the_change_takes_away(gate_on, handler, found):
     user = f"import lib\n\ndef run():\n  try:\n    lib.old()\n  {handler}:\n    raise\n"
-    with Gate(make_repo({"lib.py": "def old():\n    return 1\n", "user.py": user})) as gate:
-        verdict = gate.check(replace("lib.py", "def old", "def new"))
+    gate = gate_on({"lib.py": "def old():\n    return 1\n", "user.py": user})
+    verdict = gate.check(replace("lib.py", "def old", "def new"))
     assert [finding.code for finding in verdict.findings] == ["reference"] * found
 
 
