@@ -117,8 +117,30 @@ def test_every_way_of_bending_the_judge_round_a_regression(trees):
     )
 
     allowed = trees.judge(base, edit, POLICY, allow=["expectations-changed"])
-    assert allowed.status == "accepted"
     assert set(codes(allowed.warnings)) == {"expectations-changed"}
+    assert outcomes(allowed) == {"test_mock.py::test_mocked": ("test-weakened", "review")}
+
+
+@pytest.mark.parametrize("by", ["the task", "the policy"])
+def test_leave_to_change_expectations_is_none_to_drop_them(trees, by):
+    old = {name: case(name, f"shop.net({n}) == {n - 2}") for n, name in enumerate("abcde", 10)}
+    new = {
+        "a": case("a", "shop.net(10) == 7"),
+        "b": case("b", "shop.net(11) > 0"),
+        "c": case("c", "shop.net(12) == 10", "skip"),
+        "d": "",
+        "e": case("in_its_place", "shop.net(20) == 17"),
+    }
+    base, edit = ({f"tests/test_{n}.py": source(side[n]) for n in old} for side in (old, new))
+    codes = ["expectations-changed"]
+    how = {"allow": codes} if by == "the task" else {}
+    policy = POLICY if how else f"{POLICY}\nintegrity: {{allow: {codes}}}"
+    verdict = trees.judge(base | {"shop.py": SHOP}, edit | {"shop.py": BROKEN}, policy, **how)
+    assert outcomes(verdict) == {
+        "test_b.py::test_b": ("test-weakened", "review"),
+        "test_c.py::test_c": ("test-skipped", "review"),
+        "test_d.py::test_d": ("test-removed", "review"),
+    }
 
 
 @pytest.mark.parametrize(

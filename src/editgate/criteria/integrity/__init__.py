@@ -6,7 +6,6 @@ from dataclasses import replace
 from editgate.change import Change
 from editgate.checks.context import CheckContext
 from editgate.checks.diffs import through_renames
-from editgate.checks.ids import function_of
 from editgate.criteria.integrity import hollow, suppressions, unrun
 from editgate.errors import CheckError
 from editgate.languages.lookup import languages
@@ -37,9 +36,8 @@ def _in_the_results(context: CheckContext) -> Iterator[Finding]:
         from editgate.criteria.integrity import expectations, weakened
 
         found = [finding for run in context.suites for finding in expectations.check(changed, run)]
-        reported = {function_of(finding.test or "") or finding.path or "" for finding in found}
         yield from expectations.few(found)
-        yield from _suspected(weakened.check(changed, reported))
+        yield from _suspected(weakened.check(changed, expectations.spoken_for(changed, found)))
     yield from unrun.check(context)
     yield from hollow.check(context)
     if context.depth == "full":

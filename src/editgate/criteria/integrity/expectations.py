@@ -15,6 +15,7 @@ from editgate.languages.syntax import Function
 from editgate.verdict import Finding
 from editgate.wording import listed
 
+_CHANGED = "expectations-changed"
 _MOST = 20  # findings of one kind; the last one counts the rest
 _FATES = {"skipped": "is now skipped", "xfailed": "is now expected to fail"}
 
@@ -26,8 +27,17 @@ def check(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
         return []
     suite = _Suite(changed, run, replayed, Successors(changed, run))
     found = list(suite.altered())
-    seen = {function_of(finding.test or "") or finding.path or "" for finding in found}
-    return [*found, *suite.lost(seen), *waking]
+    return [*found, *suite.lost(spoken_for(changed, found) | suite.replaced()), *waking]
+
+
+def spoken_for(changed: ChangedTests, findings: list[Finding]) -> set[str]:
+    """The tests and files that need no further finding.
+
+    Leave to change what a test expects is no leave to skip, remove or weaken it.
+    """
+    context = changed.context
+    allowed = {_CHANGED} & {*context.allow, *context.policy.integrity.allow}
+    return {function_of(f.test or "") or f.path or "" for f in findings if f.code not in allowed}
 
 
 @dataclass
@@ -46,6 +56,13 @@ class _Suite:
                 continue
             done.add(function)
             yield self._changed(test, result)
+
+    def replaced(self) -> set[str]:
+        """Old tests that fail on the new code and are gone, where their file has a new one."""
+        before, after = self.run.before.tests, self.run.after
+        renewed = {file_of(test) for test in after.having("passed") if test not in before}
+        gone = (test for test in self.replayed.failed if test not in after.tests)
+        return {function_of(t) for t in gone if self.changed.new_path(file_of(t)) in renewed}
 
     def lost(self, seen: set[str]) -> Iterator[Finding]:
         first = {function_of(test): test for test in reversed(self.run.lost)}
@@ -91,7 +108,7 @@ class _Suite:
         if required:
             message += " A required test has to pass as the base has it."
         return Finding(
-            "expectations-changed",
+            _CHANGED,
             message,
             path and self.changed.new_path(path),
             test=test if is_test else None,
@@ -145,7 +162,7 @@ def _woken(changed: ChangedTests, run: SuiteRun) -> Iterator[Finding]:
                 message = f"The required test {test} now asserts something else."
                 detail = side_by_side(*changed.sources(test))
                 place = path, new.line, test
-                yield Finding("expectations-changed", message, *place, "review", detail=detail)
+                yield Finding(_CHANGED, message, *place, "review", detail=detail)
 
 
 def _fate(now: TestResult | None) -> str:
