@@ -7,9 +7,11 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support.repos import git, write
@@ -277,6 +279,17 @@ def test_nothing_else_is_writable(box):
         assert box.run("touch", target).code != 0
     box.sh('echo spoilt > "$1"; rm "$1"', original)
     assert original.read_text() == ""
+
+
+@confining
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has /dev/shm")
+def test_a_repository_in_shared_memory_is_like_any_other(box):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        box = Box(box.kind, Path(folder))
+        original = box.view.repo / "original"
+        done = box.sh('cat sub/file; exec 2>&-; echo spoilt > "$1"', original)
+        box.sandbox.close()
+        assert (done.output, original.read_text()) == ("copied", "")
 
 
 @confining

@@ -97,11 +97,11 @@ class Bubblewrap:
             options += (
                 ["--tmpfs", str(path)] if path.is_dir() else ["--ro-bind", os.devnull, str(path)]
             )
+        # What is written to a tmpfs takes memory that no process is charged for.
+        options += ["--bind", str(view.scratch / "tmp"), "/dev/shm"]
         for mount in mounts.plan(view, tools, shown, hidden):
             kind = "--bind" if mount.writable else "--ro-bind"
             options += [kind, str(mount.source), str(mount.target)]
-        # What is written to a tmpfs takes memory that no process is charged for.
-        options += ["--bind", str(view.scratch / "tmp"), "/dev/shm"]
         for folder in (*filter(Path.is_dir, hidden), "/dev", "/"):
             options += ["--remount-ro", str(folder)]
         return [*options, "--chdir", "/"]

@@ -38,7 +38,8 @@ class Landlock(ProcessSandbox):
         hidden = [*mounts.private(), view.repo.resolve()]
         system = (part for folder in mounts.system() for part in _without(folder.resolve(), hidden))
         readable = [*system, Path("/proc"), Path("/etc/resolv.conf"), *self.readable(view)]
-        writable = [view.copy, view.scratch, *map(Path, (*_DEVICES.split(), "/dev/shm"))]
+        shared_memory = _without(Path("/dev/shm"), hidden)  # a repository can be kept there
+        writable = [view.copy, view.scratch, *map(Path, _DEVICES.split()), *shared_memory]
         files = _ruleset(every, 0, scopes)
         try:
             _allow(files, readable, _READ | every & _UNIX_SOCKET)
