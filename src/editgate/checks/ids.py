@@ -7,7 +7,7 @@ from dataclasses import replace
 from editgate.checks.results import Results, TestResult
 
 _VOLATILE = re.compile(r"0x[0-9a-f]+|[0-9a-f-]{32,}|\d+")
-_POSITIONAL = re.compile(r"\[.*[A-Za-z_]\d+[-\]]")  # pytest's `row0` for a value with no name
+_POSITIONAL = re.compile(r"\[(.*[A-Za-z_#/])?\d+[-/\]]")  # a row by its number: `row0`, `3`
 _WHERE = re.compile(r"0x[0-9a-f]+|\.\w+:\d+|pytest-\d+/[^/'\"]+")
 _STRAY = ", outside any test: "
 
