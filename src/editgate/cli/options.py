@@ -1,8 +1,9 @@
 """Flags that several commands share."""
 
+import difflib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
@@ -12,6 +13,19 @@ F = TypeVar("F", bound=Callable[..., Any])
 def _remember_json(ctx: click.Context, _: click.Parameter, value: bool) -> bool:
     ctx.meta["json"] = value
     return value
+
+
+def _codes(_context: click.Context, _: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    """A team's own rule may have any code, so one that looks misspelt is not refused."""
+    codes = tuple(code.strip() for some in given for code in some.split(","))
+    if codes:
+        from editgate.policy.criteria import IntegrityCode
+
+        known = get_args(IntegrityCode)
+        for code in (code for code in codes if code not in known):
+            for near in difflib.get_close_matches(code, known, n=1, cutoff=0.8):
+                click.echo(f"--allow {code!r} is no built-in code. Did you mean {near}?", err=True)
+    return codes
 
 
 repo_option = click.option(
@@ -31,6 +45,7 @@ allow_option = click.option(
     "--allow",
     multiple=True,
     metavar="CODE",
+    callback=_codes,
     help="A kind of review finding to allow, such as expectations-changed.",
 )
 policy_option = click.option(
