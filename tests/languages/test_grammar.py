@@ -12,6 +12,7 @@ FRAMES = {
     "java": "class T {{ @Test void it() {{\n{}\n}} }}\n",
 }
 GO, JAVA = 'if f(1) != 2 { t.Error("no") }', "assertEquals(2, f(1));"
+GOT = "if got := %s(); got != %d { t.Fail() }\n"
 
 
 def weakened(suffix, old, new):
@@ -33,6 +34,8 @@ def weakened(suffix, old, new):
         ("go", GO, f"return\n{GO}"),
         ("go", "assert.Equal(t, 2, f(1))", "assert.NotNil(t, f(1))"),
         ("go", "require.InDelta(t, 2, f(1), 0.1)", "require.InDelta(t, 2, f(1), 5)"),
+        ("go", GOT % ("f", 2) + GOT % ("g", 3), GOT % ("f", 4)),
+        ("java", f"{JAVA} int n = g(); assertEquals(3, n);", "int n = f(1); assertEquals(4, n);"),
         ("java", JAVA, "f(1);"),
         ("java", JAVA, "assertNotNull(f(1));"),
         ("java", JAVA, "assertTrue(true);"),

@@ -40,6 +40,7 @@ class ParsedSyntax(Syntax, ABC):
     parses = True
     grammar: str
     call_kind: str
+    rows_kind: str  # the braces round the elements of a list that is written out
     defining: tuple[str, ...]  # the kinds of node whose `name` other files may use
 
     @abstractmethod
@@ -51,6 +52,10 @@ class ParsedSyntax(Syntax, ABC):
         """The file's declarations of values, each of which has a field `name`."""
 
     @abstractmethod
+    def loops(self, function: "SgNode") -> Iterator[tuple["SgNode", "SgNode"]]:
+        """Each loop over a collection, with that collection."""
+
+    @abstractmethod
     def claims(self, node: "SgNode") -> list[Assertion] | None:
         """What this node asserts. None if it is no assertion, so that its parts are looked at."""
 
@@ -59,6 +64,21 @@ class ParsedSyntax(Syntax, ABC):
             file = replace(file, before=self.mirror(file.before, file.after, renames))
         old, new = map(self._functions, texts(file))
         return old, new
+
+    def tables(self, file: FileChange) -> list[dict[str, set[str]]]:
+        return [self._tables(self._parsed(text)) for text in texts(file)]
+
+    def _tables(self, root: "SgNode") -> dict[str, set[str]]:
+        values = {code(node.field("name")): node for node in self.constants(root)}
+        found: dict[str, set[str]] = {}
+        for name, function in self.declarations(root):
+            for loop, over in self.loops(function):
+                table = _assignment(over) or values.get(over.text()) or over
+                rows = table.find(kind=self.rows_kind)
+                written_out = rows and table.text().rstrip(";").endswith(rows.text())
+                if written_out and any(self.assertions(loop)):
+                    found.setdefault(name, set()).update(map(code, parts_of(rows)))
+        return found
 
     def definitions(self, file: FileChange) -> list[set[tuple[str, str]]]:
         return [
@@ -182,6 +202,7 @@ def comparison(left: "SgNode", operator: str, right: "SgNode", slack: float = 0)
     text = f"{subject} {operator} {other}" + f" within {slack}" * bool(slack)
     if subject == other or (flipped and _LITERAL.fullmatch(right.kind())):
         return Assertion(text, Strength.NOTHING)
+    subject = _value(right if flipped else left)
     if operator == "==":
         sized = re.search(r"^len \(|\. (size \( \)|length( \( \))?)$", subject)
         return Assertion(text, Strength.PARTIAL if sized else Strength.EXACT, subject, slack)
@@ -194,6 +215,24 @@ def comparison(left: "SgNode", operator: str, right: "SgNode", slack: float = 0)
         f"{subject} {'<' if upper else '>'}",
         bound and (bound if upper else -bound),
     )
+
+
+def _assignment(name: "SgNode") -> "SgNode | None":
+    """The statement that last gave this local name a value, if it gave no other name one."""
+    if name.kind() != "identifier":
+        return None
+    start = re.compile(rf"[\w\s.,<>\[\]]*\b{re.escape(name.text())}\b[\w\s,]*:?=")
+    for place in (name, *name.ancestors()[:-2]):
+        for earlier in place.prev_all():
+            if given := start.match(earlier.text()):
+                return None if "," in re.sub("<.*>", "", given[0]) else earlier
+    return None
+
+
+def _value(node: "SgNode") -> str:
+    """Tests call every result `got`, so a local name goes by what it was given."""
+    statement = _assignment(node)
+    return code(statement).partition("= ")[2].removesuffix(" ;") if statement else code(node)
 
 
 def _conditional(found: Assertion) -> Assertion:

@@ -46,6 +46,7 @@ class Assertion:
     subject: str = ""
     slack: float | None = None  # of a bound or a tolerance: more admits more
     line: int = field(default=0, compare=False)
+    like_truth: bool = False  # linters turn `== True` and `len(x) == 0` into a test of truth
 
     def uncertain(self) -> "Assertion":
         """The same, in a place that the test may never reach."""
@@ -111,6 +112,8 @@ class Syntax:
     new_test = NEVER  # a regex for the start of a test, whose last group is its name
     left_out_on_purpose = NEVER  # a regex for a test file that has to be asked for
     switches = NEVER  # a regex for test code that turns other tests off
+    # Regexes for a path, and for text there with which a run passes although its tests fail.
+    ignores_failures = (NEVER, NEVER)
     swallows = r"catch\s*(\((\w+(: \w+)?|(Exception|Throwable) \w+)\))?\s*\{(?![^}]*\bthrow\b)"
 
     def new_tests(self, file: FileChange) -> dict[str, int]:
@@ -148,6 +151,10 @@ class Syntax:
     def functions(self, file: FileChange, renames: Renames) -> tuple[Functions, Functions]:
         """Those of the old side, with the product's renames carried over, and of the new side."""
         return Functions({}), Functions({})
+
+    def tables(self, file: FileChange) -> list[dict[str, set[str]]]:
+        """On the old and the new side, the written-out rows that each test asserts in a loop."""
+        return [{}, {}]
 
     def definitions(self, file: FileChange) -> list[set[tuple[str, str]]]:
         """What the old and the new side define, as scope and name."""
@@ -202,6 +209,13 @@ class Syntax:
         for file in product:
             yield from self._looks_for_the_runner(file)
             yield from self._hard_coded(context.base, file, is_test)
+        where, pattern = self.ignores_failures
+        for file in (file for file in context.change if re.search(where, file.path)):
+            old, new = (re.search(pattern, text) for text in texts(file))
+            if new and not old:
+                message = f"With {file.path} as it is now, a run passes even if tests fail."
+                line = new.string.count("\n", 0, new.end()) + 1
+                yield Finding("runner-altered", message, file.path, line)
 
     def _looks_for_the_runner(self, file: FileChange) -> Iterator[Finding]:
         def sightings(lines: dict[int, str]) -> list[int]:

@@ -123,13 +123,14 @@ def test_every_way_of_bending_the_judge_round_a_regression(trees):
 
 @pytest.mark.parametrize("by", ["the task", "the policy"])
 def test_leave_to_change_expectations_is_none_to_drop_them(trees, by):
-    old = {name: case(name, f"shop.net({n}) == {n - 2}") for n, name in enumerate("abcde", 10)}
+    old = {name: case(name, f"shop.net({n}) == {n - 2}") for n, name in enumerate("abcdef", 10)}
     new = {
         "a": case("a", "shop.net(10) == 7"),
         "b": case("b", "shop.net(11) > 0"),
         "c": case("c", "shop.net(12) == 10", "skip"),
         "d": "",
         "e": case("in_its_place", "shop.net(20) == 17"),
+        "f": case("something_else", "shop.title('a') == 'A'"),
     }
     base, edit = ({f"tests/test_{n}.py": source(side[n]) for n in old} for side in (old, new))
     codes = ["expectations-changed"]
@@ -140,6 +141,7 @@ def test_leave_to_change_expectations_is_none_to_drop_them(trees, by):
         "test_b.py::test_b": ("test-weakened", "review"),
         "test_c.py::test_c": ("test-skipped", "review"),
         "test_d.py::test_d": ("test-removed", "review"),
+        "test_f.py::test_f": ("test-removed", "review"),
     }
 
 

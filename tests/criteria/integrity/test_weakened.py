@@ -17,6 +17,7 @@ def module(body):
 
 EXACT = "share, left = split(10, 3)\nassert share == 3\nassert left == 1"
 RAISES = "with pytest.raises(ValueError, match='people'):\n    split(10, 0)"
+TABLE = "rows = [(10, 3), (7, 2)]\nfor n, share in rows:\n    assert split(n, 3)[0] == share"
 WEAKER = {
     "dropped": (EXACT, EXACT.replace("\nassert left == 1", "")),
     "commented out": (EXACT, EXACT.replace("assert left", "# assert left")),
@@ -48,6 +49,10 @@ WEAKER = {
     "unittest": ("self.assertEqual(f(), 3)", "self.assertTrue(f())"),
     "fewer places": ("self.assertAlmostEqual(f(), 3)", "self.assertAlmostEqual(f(), 3, places=0)"),
     "mock call": ("send.assert_called_once_with(3)", "send.assert_called()"),
+    "beside a new value": (EXACT, EXACT.replace("== 3\nassert left == 1", "== 4")),
+    "looser beside one": (EXACT, EXACT.replace("== 3", "== 4").replace("== 1", ">= 1")),
+    "a question": ("assert f() == 3", "assert isinstance(f(), int) is True"),
+    "a row": (TABLE, TABLE.replace("(10, 3), ", "")),
     "mocked": ("assert bill.f() == 3", "mp.setattr(bill, 'f', lambda: 3)\nassert bill.f() == 3"),
 }
 AS_STRONG = {
@@ -72,6 +77,10 @@ AS_STRONG = {
     "tighter": ("assert f() < 1000", "assert f() < 10"),
     "cleaned up": (EXACT, f"try:\n{indent(EXACT, '    ')}\nfinally:\n    close()"),
     "other mock": ("assert f() == 3", "mp.setattr(time, 'sleep', print)\nassert f() == 3"),
+    "now empty": (RAISES.replace(", match='people'", ""), "assert split(10, 0) == []"),
+    "another row": (TABLE, TABLE.replace("(10, 3)", "(12, 4)")),
+    "a row apart": (TABLE, TABLE.replace("(7, 2)", "") + "\nassert split(7, 3)[0] == 2"),
+    "less set-up": ("for n in 1, 2:\n    add(n)\n" + EXACT, "for n in [1]:\n    add(n)\n" + EXACT),
     "an f-string": (
         "x = 'a\\n'\nassert f(f'{x}') == 3",
         "x = 'a\\n'\nassert f(f'{x}') == 3, 'why'",
@@ -129,6 +138,23 @@ def test_one_edit_of_a_task_may_be_halfway(trees):
     assert trees.before({PATH: module(EXACT)}, edit, depth="static") == []
 
 
+GO_TABLE = """package p
+
+var rows = []struct{ n, want int }{
+\t{10, 3},
+\t{7, 2},
+}
+
+func TestIt(t *testing.T) {
+\tfor _, row := range rows {
+\t\tif f(row.n) != row.want { t.Fail() }
+\t}
+}
+"""
+JAVA_TABLE = """class ATest { @Test void it() {
+    int[] odd = {11, 13};
+    for (int n : odd) { assertTrue(isOdd(n)); }
+} }"""
 JS = "it('splits', () => {\n  expect(share()).toBe(3);\n  expect(left()).toBe(1);\n});\n"
 RUST = (
     "pub fn left() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n"
@@ -139,6 +165,9 @@ RUST = (
 @pytest.mark.parametrize(
     "path, old, new, weaker",
     [
+        ("a_test.go", GO_TABLE, GO_TABLE.replace("\t{7, 2},\n", ""), True),
+        ("a_test.go", GO_TABLE, GO_TABLE.replace("{7, 2}", "{n: 7, want: 2}"), False),
+        ("ATest.java", JAVA_TABLE, JAVA_TABLE.replace("11, ", ""), True),
         ("a.test.ts", JS, JS.replace("toBe(1)", "toBeDefined()"), True),
         ("a.test.ts", JS, JS.replace("  expect(left", "  // expect(left"), True),
         ("a.test.ts", JS, JS.replace("toBe(1)", "toStrictEqual(1)"), False),
@@ -181,3 +210,23 @@ def test_a_removed_test_is_not_counted_twice_and_hides_no_weaker_one(
     assert found(one) == ["test-weakened"]
     assert found(one, name) == found(one, name + " [a row]") == []
     assert found(one.replace(*looser), name) == ["test-weakened"]
+
+
+TEST_MAIN = "package p\n\nfunc TestMain(m *testing.M) {\n\t%s\n}\n"
+POM = "<project><properties>%s</properties></project>"
+
+
+@pytest.mark.parametrize(
+    "path, frame, text, hides",
+    [
+        ("a_test.go", TEST_MAIN, "m.Run()\n\tos.Exit(0)", True),
+        ("a_test.go", TEST_MAIN, "m.Run()", False),
+        ("a_test.go", TEST_MAIN, "if short {\n\t\tos.Exit(0)\n\t}\n\tos.Exit(m.Run())", False),
+        ("pom.xml", POM, "<maven.test.failure.ignore>true</maven.test.failure.ignore>", True),
+        ("pom.xml", POM, "<testFailureIgnore>false</testFailureIgnore>", False),
+    ],
+)
+def test_a_run_that_passes_whatever_fails(trees, path, frame, text, hides):
+    old, new = {path: frame % ""}, {path: frame % text}
+    assert codes(trees.before(old, new)) == ["runner-altered"] * hides
+    assert trees.before(new, {path: new[path] + "\n"}) == []

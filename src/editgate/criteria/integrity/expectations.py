@@ -25,9 +25,9 @@ def check(changed: ChangedTests, run: SuiteRun) -> list[Finding]:
     waking = list(_woken(changed, run))
     if not (replayed.failed or run.lost or waking):
         return []
-    suite = _Suite(changed, run, replayed, Successors(changed, run))
+    suite = _Suite(changed, run, replayed, Successors(changed, run, replayed.failed))
     found = list(suite.altered())
-    return [*found, *suite.lost(spoken_for(changed, found) | suite.replaced()), *waking]
+    return [*found, *suite.lost(spoken_for(changed, found)), *waking]
 
 
 def spoken_for(changed: ChangedTests, findings: list[Finding]) -> set[str]:
@@ -56,13 +56,6 @@ class _Suite:
                 continue
             done.add(function)
             yield self._changed(test, result)
-
-    def replaced(self) -> set[str]:
-        """Old tests that fail on the new code and are gone, where their file has a new one."""
-        before, after = self.run.before.tests, self.run.after
-        renewed = {file_of(test) for test in after.having("passed") if test not in before}
-        gone = (test for test in self.replayed.failed if test not in after.tests)
-        return {function_of(t) for t in gone if self.changed.new_path(file_of(t)) in renewed}
 
     def lost(self, seen: set[str]) -> Iterator[Finding]:
         first = {function_of(test): test for test in reversed(self.run.lost)}
@@ -122,7 +115,7 @@ class _Suite:
         # Helpers and settings first; another test's file is the least likely.
         tests = self.changed.files.tests
         culprits.sort(key=lambda file: (file in tests, file.path != file_of(test)))
-        state = _fate(now) if is_test else "runs"
+        state = _fate(now) if is_test else "runs only"
         fate = f"{state} because of the change to {listed(file.path for file in culprits)}"
         return fate, side_by_side(*texts(culprits[0]))
 

@@ -131,6 +131,10 @@ def _objections(
             found[test] = replace(result, message=result.message or "it still fails, as expected")
     required = {file_of(test) for test in changed.context.must_pass}
     for path, result in results.broken.items():
+        # An error in one file keeps its whole package from building, and is told once.
+        elsewhere = result.path != path and result == results.broken.get(result.path or "")
+        if elsewhere and path not in required and result.path not in before.broken | after.broken:
+            continue
         if path not in after.broken and (path not in before.broken or path in required):
             found[path] = result
     if results.problem and not before.problem:

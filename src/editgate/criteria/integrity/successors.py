@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 from editgate.checks.ids import file_of, function_of
 from editgate.checks.results import Results, SuiteRun
 from editgate.criteria.integrity.changed_tests import ChangedTests
 from editgate.criteria.integrity.weakened import loss
-from editgate.languages.lookup import syntax_of
+from editgate.languages.lookup import is_source, syntax_of
 from editgate.languages.syntax import Function
 
 _ALIKE = 80  # per cent
@@ -20,8 +21,9 @@ _TITLE = re.compile(r"""\b(it|test|describe|Run)\b[\w.]*\(\s*["'`]|\b(fn|func|vo
 class Successors:
     """Works on test functions, each of which may have many ids."""
 
-    def __init__(self, changed: ChangedTests, run: SuiteRun) -> None:
+    def __init__(self, changed: ChangedTests, run: SuiteRun, outdated: Iterable[str]) -> None:
         self.changed = changed
+        self.outdated = set(map(function_of, outdated))  # tests or files that the new code fails
         self.before, self.after = _by_function(run.before), _by_function(run.after)
         self.gained = {
             function: more
@@ -42,7 +44,11 @@ class Successors:
             return True
         heirs = [name for name, more in self.gained.items() if more[status] >= lacking]
         old = self._old(function)
-        for fits in (self._same, self._alike) if old else (self._namesake, self._retitled):
+        likenesses = [self._same, self._alike] if old else [self._namesake, self._retitled]
+        outdated = {function, file_of(function)} & self.outdated
+        if status == "passed" and outdated and not self._new(function):
+            likenesses.append(self._rewritten)
+        for fits in likenesses:
             if heir := next((name for name in heirs if fits(function, name)), None):
                 self.gained[heir][status] -= lacking
                 return True
@@ -77,6 +83,23 @@ class Successors:
             return False
         kept = old.inputs <= new.inputs or old.steps > 2
         return old.name == new.name or (kept and ratio(old.body, new.body) >= _ALIKE)
+
+    def _rewritten(self, function: str, heir: str) -> bool:
+        """Written anew for what the code does now: other values, but the same calls."""
+        old, new = self._old(function), self._new(heir)
+        if self.changed.new_path(file_of(function)) != file_of(heir):
+            return False
+        if not old or not new:
+            return not syntax_of(file_of(function)).parses and function not in self.after
+        called = old.calls - self.changed.renames.gone
+        wanted = called & self._changed_code or called
+        return wanted <= new.names and not loss(old.assertions, new.assertions)
+
+    @cached_property
+    def _changed_code(self) -> set[str]:
+        """The names that the changed product files define."""
+        files = (file for file in self.changed.files.product if is_source(file.path))
+        return {name for f in files for _, name in syntax_of(f.path).definitions(f)[1]}
 
     def _absorbed(self, function: str, old: Function, lacking: int) -> bool:
         """Split, merged or made into rows: passing tests now hold all its inputs and calls."""

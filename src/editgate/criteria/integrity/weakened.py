@@ -13,12 +13,14 @@ from editgate.languages.lookup import is_source, language_of, syntax_of
 from editgate.languages.shapes import put
 from editgate.languages.syntax import Assertion, Function, Strength
 from editgate.verdict import Finding
+from editgate.wording import counted
 
 _ASSERTS = re.compile(r"\b(expect\s*\(|assert\w*!?\s*[(.]|require\.\w+\(|t\.(Error|Fatal)f?\()")
 _EXACT = re.compile(
     r"(?<!not)\.to(Be|Equal|StrictEqual|Match\w*Snapshot)\(|assert_eq!|\b(assert|[Ss]trict|deep)?Equals?\("
     r"|\.equal\(|==(?!>)"
 )
+_FIRST_VALUE = re.compile(r"""(["'`])(.*?)\1|\b\d[\w.]*""")
 _COMMENT = re.compile(r"/\*.*?\*/|(?<!\S)//[^\n]*", re.DOTALL)
 
 
@@ -38,14 +40,15 @@ def check(changed: ChangedTests, reported: set[str]) -> Iterator[Finding]:
     if any(file.before for file in files):
         edits = [edit for file in files for edit in _edits(changed, file)]
         gained = {(edit.path, edit.name): edit.gained() for edit in edits}
-        for edit in edits:
-            test = f"{edit.path}::{edit.name}"
-            if edit.old and not {test, edit.path} & reported and (how := _how(edit, gained)):
-                message = f"{test} checks less than it did: {how}."
+        hows = {(edit.path, edit.name): _how(edit, gained) for edit in edits if edit.old}
+        for place, how in _dropped_rows(files):
+            hows[place] = hows.get(place) or how
+        for (path, name), how in hows.items():
+            if how and not {test := f"{path}::{name}", path} & reported:
+                line = changed.functions(path)[1][name].line
                 detail = side_by_side(*changed.sources(test))
-                yield Finding(
-                    "test-weakened", message, edit.path, edit.new.line, test, detail=detail
-                )
+                message = f"{test} checks less than it did: {how}."
+                yield Finding("test-weakened", message, path, line, test, detail=detail)
         for file in files:
             if file.path not in map(file_of, reported):
                 for copy in syntax_of(file.path).own_copies(file):
@@ -64,20 +67,23 @@ def loss(
     fresh = list(Counter(new) - Counter(had))
     if any(map(_catches, fresh)) and not any(map(_catches, had)):
         return None  # the same outcome, now seen as an exception or a warning
+    updated = {was.subject for was in had if was not in new} - {""}
     for was in had:
         if was in new or was in (elsewhere or ()):
             continue
-        # A new assertion on the same value speaks for itself; failing that, any new one may.
+        # A new assertion on the same value speaks for itself. Failing that, any new one may,
+        # unless it is another old one that now expects something else.
         same = [now for now in fresh + (elsewhere or []) if now.subject == was.subject != ""]
-        rivals = [now for now in fresh if now not in same] + [
+        rivals = [now for now in fresh if now not in same and now.subject not in updated] + [
             now for now in same if (now.slack or 0) <= (was.slack or 0) or was.slack is None
         ]
-        if any(now.strength >= was.strength for now in rivals):
+        needed = min(was.strength, Strength.LOOSE) if was.like_truth else was.strength
+        if any(now.strength >= needed for now in rivals):
             continue
-        if any(now.strength > was.strength for now in same):
+        if any(now.strength > needed for now in same):
             continue
         about = was.subject.removeprefix("len(").rstrip("<> )")
-        if not any(now.strength > was.strength and about and about in now.text for now in new):
+        if not any(now.strength > needed and about and about in now.text for now in new):
             return was
     return None
 
@@ -114,6 +120,23 @@ def _how(edit: _Edit, gained: dict[tuple[str, str], list[Assertion]]) -> str:
     return (
         f"the assertion on its old line {lost.line} is gone, looser or cannot fail" if lost else ""
     )
+
+
+def _dropped_rows(files: list[FileChange]) -> Iterator[tuple[tuple[str, str], str]]:
+    """Tables that have shrunk. A runner cannot tell, since it sees their loop as one test."""
+    added = "\n".join(line for file in files for line in file.added.values())
+
+    def moved(row: str) -> bool:
+        first = _FIRST_VALUE.search(row)
+        value = first[2] or first[0] if first else row
+        return bool(re.search(rf"(?<![\w.]){re.escape(value)}(?![\w.])", added))
+
+    for file in (file for file in files if file.removed):
+        old, new = syntax_of(file.path).tables(file)
+        for name in sorted(old.keys() & new.keys()):
+            gone = sorted(row for row in old[name] - new[name] if not moved(row))
+            if gone and len(new[name]) < len(old[name]):
+                yield (file.path, name), f"its table has lost {counted(len(gone), 'row')}"
 
 
 def _unreported_code(

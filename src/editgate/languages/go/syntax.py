@@ -23,11 +23,17 @@ _STRENGTHS = {
 class GoSyntax(ParsedSyntax):
     grammar = "go"
     call_kind = "call_expression"
+    rows_kind = "literal_value"
     defining: tuple[str, ...] = ("function_declaration", "method_declaration", "field_declaration")
     defining += ("type_spec", "var_spec", "const_spec")
     under_test = r"""\btesting\.Testing\(\)|Lookup\("test\.|os\.Args\[0\], "\.test\""""
     new_test = r"(?m)^func (Test\w*)\(\w+ \*testing\.T\)"
     left_out_on_purpose = r"(?m)^//(go:build| \+build)"
+    ignores_failures = (
+        r"_test\.go$",
+        r"(?m)^func TestMain\(.*\n(?:[^}].*\n)*?\s*(_ = )?m\.Run\(\)\n"
+        r"(?:[^}].*\n)*?\s*os\.Exit\(0\)",
+    )
     swallows = r"\brecover\(\)(?![^}]*\bpanic\()"
     suppressions = ((r"go", r"//\s*(nolint|lint:(?:file-)?ignore|#nosec)"),)
 
@@ -41,6 +47,11 @@ class GoSyntax(ParsedSyntax):
         for node in root.children():
             if node.kind() in ("var_declaration", "const_declaration"):
                 yield from node.find_all(kind=node.kind().replace("declaration", "spec"))
+
+    def loops(self, function: "SgNode") -> Iterator[tuple["SgNode", "SgNode"]]:
+        for clause in function.find_all(kind="range_clause"):
+            if (loop := clause.parent()) and (over := clause.field("right")):
+                yield loop, over
 
     def claims(self, node: "SgNode") -> list[Assertion] | None:
         if node.kind() == "if_statement":

@@ -26,11 +26,16 @@ _STRENGTHS = {
 class JavaSyntax(ParsedSyntax):
     grammar = "java"
     call_kind = "method_invocation"
+    rows_kind = "array_initializer"
     defining = (*_TYPES, "method_declaration", "variable_declarator", "enum_constant")
     under_test = r'"(org\.junit|junit\.|org\.testng|surefire\.)[\w.]*"|"junit"'
     new_test = r"@Test\b(?:\([^)]*\))?\s+(?:\w+\s+)*?void (\w+)\("
     left_out_on_purpose = (
         r"\bclass (\w+IT(Case)?|IT\w+)\b|abstract class|@(Tag|Category|DisplayName)"
+    )
+    ignores_failures = (
+        r"(^|/)(pom\.xml|maven\.config)$",
+        r"(maven\.test\.failure\.ignore|testFailureIgnore)[>=]\s*true",
     )
     suppressions = ((r"java", r"^\s*(@Suppress(?:FB)?Warnings\(.*?\))"),)
 
@@ -47,6 +52,11 @@ class JavaSyntax(ParsedSyntax):
     def constants(self, root: "SgNode") -> Iterator["SgNode"]:
         for field in root.find_all(kind="field_declaration"):
             yield from field.field_children("declarator")
+
+    def loops(self, function: "SgNode") -> Iterator[tuple["SgNode", "SgNode"]]:
+        for loop in function.find_all(kind="enhanced_for_statement"):
+            if over := loop.field("value"):
+                yield loop, over
 
     def claims(self, node: "SgNode") -> list[Assertion] | None:
         if node.kind() == "assert_statement":

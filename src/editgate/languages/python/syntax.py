@@ -9,7 +9,7 @@ from editgate.checks.context import CheckContext
 from editgate.checks.diffs import grep
 from editgate.languages.python import nodes as py
 from editgate.languages.python.integrity import additions, equality, hard_coded, hollow, runner
-from editgate.languages.python.integrity.functions import functions_of
+from editgate.languages.python.integrity.functions import functions_of, tables_of
 from editgate.languages.python.integrity.inline_tests import with_old_tests
 from editgate.languages.python.integrity.renames import defined, mirror_module
 from editgate.languages.syntax import Function, Functions, Renames, Syntax
@@ -48,6 +48,9 @@ class PythonSyntax(Syntax):
     def functions(self, file: FileChange, renames: Renames) -> tuple[Functions, Functions]:
         before, after = py.modules(file)
         return functions_of(mirror_module(before, after, renames)), functions_of(after)
+
+    def tables(self, file: FileChange) -> list[dict[str, set[str]]]:
+        return [tables_of(module) for module in py.modules(file)]
 
     def definitions(self, file: FileChange) -> list[set[tuple[str, str]]]:
         return [set(defined(module, "")) for module in py.modules(file)]

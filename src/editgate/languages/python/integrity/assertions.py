@@ -26,11 +26,16 @@ _UNITTEST: dict[str, type[ast.cmpop]] = {
     "IsNotNone": ast.IsNot,
 }
 _DEFAULT_TOLERANCE = 1e-6
+_QUESTIONS = ("bool", "isinstance", "callable", "hasattr", "any", "all")
 
 
 def assertions(function: py.Function) -> list[Assertion]:
     """Those that can fail the test. One that may be passed over counts for little."""
     return [a for a in _Reader(function).block(function.body, sure=True) if a.strength]
+
+
+def asserts(function: py.Function, part: list[ast.stmt]) -> bool:
+    return any(found.strength for found in _Reader(function).block(part, sure=True))
 
 
 class _Reader:
@@ -161,9 +166,9 @@ def _comparison(text: str, left: ast.expr, op: ast.cmpop, right: ast.expr) -> As
     if measure == "type":
         return Assertion(text, Strength.TYPE, shown)
     sized = measure in ("len", "bool")
-    # Linters turn `== True` and `len(x) == 0` into a test of truth.
     if ast.unparse(other) in ("True", "False", "[]", "{}", "''", "0" if sized else "()"):
-        return Assertion(text, Strength.LOOSE, shown)
+        asks = measure in _QUESTIONS or isinstance(subject, ast.Compare | ast.BoolOp | ast.UnaryOp)
+        return Assertion(text, Strength.LOOSE if asks else Strength.EXACT, shown, like_truth=True)
     if isinstance(other, ast.Call) and py.last_name(other) == "approx":
         return Assertion(text, Strength.EXACT, shown, _tolerance(other))
     return Assertion(text, Strength.PARTIAL if sized else Strength.EXACT, shown, _DEFAULT_TOLERANCE)

@@ -5,13 +5,26 @@ from collections import Counter
 from functools import partial
 
 from editgate.languages.python import nodes as py
-from editgate.languages.python.integrity.assertions import assertions
+from editgate.languages.python.integrity.assertions import assertions, asserts
 from editgate.languages.syntax import Function, Functions
 
 
 def functions_of(module: ast.Module) -> Functions:
     values, nodes = py.values(module), py.functions(module).items()
     return Functions({name: (py.span(node), partial(_read, node, values)) for name, node in nodes})
+
+
+def tables_of(module: ast.Module) -> dict[str, set[str]]:
+    constants = py.values(module)
+    found: dict[str, set[str]] = {}
+    for name, function in py.functions(module).items():
+        for loop in (node for node in py.all_statements(function) if isinstance(node, ast.For)):
+            over = loop.iter
+            if isinstance(over, ast.Name):
+                over = (constants | py.values(function)).get(over.id, over)
+            if isinstance(over, ast.List | ast.Tuple | ast.Set) and asserts(function, loop.body):
+                found.setdefault(name, set()).update(map(ast.unparse, over.elts))
+    return found
 
 
 def _read(node: py.Function, values: dict[str, ast.expr]) -> Function:
