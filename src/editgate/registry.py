@@ -15,6 +15,6 @@ LANGUAGES: dict[str, tuple[str, ...]] = {
         *("vitest", "jest", "mocha", "node-test", "npm-test"),
     ),
     "rust": ("cargo-check", "cargo-test"),
-    "go": ("go-syntax", "go-build", "go-vet", "go-test"),
+    "go": ("go-syntax", "go-build", "go-other-builds", "go-vet", "go-test"),
     "java": ("java-syntax", "maven-compile", "maven-test"),
 }

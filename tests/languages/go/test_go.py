@@ -98,3 +98,28 @@ def test_only_dependent_packages_run_and_untested_lines_are_named(make_repo, go_
         assert [(w.code, w.line) for w in verdict.warnings] == [("untested", 5)]
         broken = gate.check(replace("low/it.go", "n < 0", "n > 0"), depth="affected")
         assert codes(broken) == ["test-failed"] * 2
+
+
+def test_files_that_this_machine_leaves_out_are_compiled(trees, go_cache):
+    policy = go_policy(go_cache)[:-1] + ', "checks": [{"use": "go-other-builds"}, {"run": "true"}]}'
+    base = {
+        "go.mod": "module example.invalid/m\n\ngo 1.18\n",
+        "low/low.go": "package low\n\nfunc One() int { return 1 }\n",
+        "low/low_plan9.go": "package low\n\nvar _ = One()\n",
+        "high/high.go": '//go:build e2e\n\npackage high\n\nimport "example.invalid/m/low"\n\n'
+        "var _ = low.One()\n",
+        "old/old.go": "package old\n\nvar _ = onLinux\n",
+        "old/old_linux.go": "package old\n\nvar onLinux int\n",
+    }
+
+    def places(edit):
+        verdict = trees.judge(base, edit, policy)
+        assert verdict.status != "error", verdict.feedback
+        return [[(f.path, f.line) for f in part] for part in (verdict.findings, verdict.warnings)]
+
+    renamed = {"low/low.go": base["low/low.go"].replace("One", "Two")}
+    assert places(renamed)[0] == [("high/high.go", 7), ("low/low_plan9.go", 3)]
+    # That package has never built for Plan 9, which is not the new file's fault.
+    new = "old/new_plan9.go"
+    assert places({new: "package old\n\nvar _ = 1\n"}) == [[], [(new, None)]]
+    assert places({new: "package old\n\nvar _ = missing\n"})[0] == [(new, 3)]

@@ -3,6 +3,7 @@
 from editgate.checks.toolchain import Toolchain
 from editgate.languages.base import FileRoles, Language
 from editgate.languages.go.modules import GO_MOD, detect
+from editgate.languages.go.other_builds import GoOtherBuilds
 from editgate.languages.go.shape import GoShape
 from editgate.languages.go.syntax import GoSyntax
 from editgate.languages.go.testing import GoTest
@@ -26,7 +27,7 @@ class GoToolchain(Toolchain):
 LANGUAGE = Language(
     (".go",),
     detect,
-    {**TOOLS, "go-test": GoTest},
+    {**TOOLS, "go-other-builds": GoOtherBuilds, "go-test": GoTest},
     (GO_MOD,),
     GoRoles(),
     GoSyntax(),

@@ -31,6 +31,19 @@ def module_name(tree: Files, folder: str) -> str:
     return "".join(_directives(text(tree, folder, "go.mod")).get("module", ()))
 
 
+def import_path(tree: Tree, folder: str) -> str:
+    for root in upwards(folder):
+        if module := module_name(tree, root):
+            return posixpath.normpath(f"{module}/{folder.removeprefix(root)}")
+    return folder
+
+
+def is_of_module(tree: Tree, path: str, folder: str) -> bool:
+    """Whether the module in this folder builds the file. One within it has checks of its own."""
+    roots = (up for up in upwards(posixpath.dirname(path)) if not up or module_name(tree, up))
+    return next(roots) == folder and not re.search(IGNORED_BY_GO, path)
+
+
 def workspace(tree: Tree, folder: str) -> tuple[str, list[str]] | None:
     """The folder of the nearest go.work and those of its modules, if this module is among them."""
     for root in upwards(folder):
@@ -56,5 +69,5 @@ def detect(tree: Tree, paths: Sequence[str]) -> Iterator[CheckSpec]:
             scopes[module.folder] = (pattern(module.folder),) if module.folder else ()
     if scopes:
         yield CheckSpec(use="go-syntax")
-    for use in ("go-build", "go-vet", "go-test"):
+    for use in ("go-build", "go-other-builds", "go-vet", "go-test"):
         yield from (CheckSpec(use=use, cwd=folder, paths=scope) for folder, scope in scopes.items())

@@ -5,8 +5,7 @@ import re
 from collections.abc import Sequence
 
 from editgate.checks.diffs import matching
-from editgate.languages.go.modules import module_name
-from editgate.languages.packages import upwards
+from editgate.languages.go.modules import import_path
 from editgate.workspace import Tree
 
 # A test with one of these may build or read code that it does not import.
@@ -25,16 +24,9 @@ def related_tests(tree: Tree, changed: Sequence[str]) -> list[str] | None:
         # What a package's tests import is nothing to those that import the package.
         used = {posixpath.dirname(path) for path in latest if not path.endswith("_test.go")}
         names = "|".join(
-            re.escape(_import_path(tree, folder)).replace(r"\-", "-") for folder in used
+            re.escape(import_path(tree, folder)).replace(r"\-", "-") for folder in used
         )
         latest = set(matching(tree, f'"({names})"', "*.go") if used else ()) - seen
     folders = sorted({posixpath.dirname(path) for path in seen})
     files = (posixpath.join(folder, name) for folder in folders for name in tree.names(folder))
     return sorted(path for path in files if path.endswith("_test.go"))
-
-
-def _import_path(tree: Tree, folder: str) -> str:
-    for root in upwards(folder):
-        if module := module_name(tree, root):
-            return posixpath.normpath(f"{module}/{folder.removeprefix(root)}")
-    return folder

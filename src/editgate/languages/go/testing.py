@@ -14,10 +14,9 @@ from editgate.checks.reports import ToolPaths, shaped_as
 from editgate.checks.results import Results, TestResult, TestStatus
 from editgate.checks.tool import Tool, ToolOutput
 from editgate.languages.go.coverage import GoMeter
-from editgate.languages.go.modules import IGNORED_BY_GO, module_name
+from editgate.languages.go.modules import is_of_module, module_name
 from editgate.languages.go.related import related_tests
 from editgate.languages.go.tools import INSTALL, diagnostics, in_workspace
-from editgate.languages.packages import upwards
 from editgate.policy.checks import CheckSpec
 from editgate.workspace import Tree
 
@@ -88,20 +87,7 @@ class GoTest(CommandSuite):
         )
         if files is None:
             return None
-        # A module within this one has a check of its own.
-        roots = {
-            f: next(
-                up
-                for up in upwards(posixpath.dirname(f))
-                if not up or module_name(context.head, up)
-            )
-            for f in files
-        }
-        return self, [
-            file
-            for file in files
-            if roots[file] == self.spec.cwd and not re.search(IGNORED_BY_GO, file)
-        ]
+        return self, [file for file in files if is_of_module(context.head, file, self.spec.cwd)]
 
     def selection(self, tree: Tree, only: Sequence[str]) -> Sequence[str]:
         files = {file_of(test) for test in only}
@@ -146,6 +132,10 @@ def _results(output: ToolOutput) -> Results:
             continue
         failure = _failure(whole.text or output.text + building, site, None)
         if own:  # TestMain, say, fails the package after its tests
+            if not whole.text.strip():
+                failure = TestResult(
+                    "failed", f"the tests of {package} pass, but it exits with a failure"
+                )
             tests[stray_id(output.spec.title, f"{package} fails")] = failure
             continue
         near = sorted(errors, key=lambda error: posixpath.dirname(error.path or "") != folder)
