@@ -123,3 +123,22 @@ def test_files_that_this_machine_leaves_out_are_compiled(trees, go_cache):
     new = "old/new_plan9.go"
     assert places({new: "package old\n\nvar _ = 1\n"}) == [[], [(new, None)]]
     assert places({new: "package old\n\nvar _ = missing\n"})[0] == [(new, 3)]
+
+
+def test_old_faults_that_stop_go_test_are_not_blamed_and_hide_nothing(trees, go_cache):
+    def test(name, body=""):
+        return f'package a\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{ {body} }}\n'
+
+    policy = go_policy(go_cache)[:-1] + ', "checks": [{"use": "go-test"}]}'
+    base = {
+        "go.mod": "module example.invalid/m\n\ngo 1.18\n",
+        "unvetted/a_test.go": test("Old", 't.Logf("%d", "text")'),
+        "unbuilt/a_test.go": test("Old", "old()"),
+    }
+    verdict = trees.judge(base, {"unbuilt/b_test.go": test("New", "t.Fail()")}, policy)
+    assert verdict.status == "accepted" and "has not been run" in verdict.feedback
+    edit = {
+        "unbuilt/b_test.go": test("New", "missing()"),
+        "unvetted/b_test.go": test("New", "t.Fail()"),
+    }
+    assert codes(trees.judge(base, edit, policy)) == ["test-collection", "test-failed"]

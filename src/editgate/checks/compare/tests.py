@@ -134,6 +134,8 @@ class _Comparison:
         """A file that could not be collected before either, and now stops sooner."""
         change = self.context.change
         was, now = self.before.broken.get(change.renames.get(path, path)), after.broken[path]
+        if not was and now.path and now.path != path:  # a new file, in a package that did not build
+            was, path = self.before.broken.get(now.path), now.path
         return not was or (
             was.exception != now.exception and bool(how_worse(change, f"{path}::", was, now))
         )
@@ -198,7 +200,7 @@ class _Comparison:
         found += [
             self.suite.finding("test-collection", path, result, how)
             for path, result in after.broken.items()
-            if path in self.context.change.paths and self._uncollected(path)
+            if path in self.context.change.paths and not self._newly_broken(path, after)
         ]
         how = "fails on both sides for writing to a read-only folder (see `sandbox.files`)"
         walled = [

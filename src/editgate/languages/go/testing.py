@@ -50,10 +50,11 @@ class _Log:
 class GoTest(CommandSuite):
     def __init__(self, spec: CheckSpec) -> None:
         # Without -count, a rerun would be answered from go's own cache of results.
-        command = "[ $# = 0 ] && set -- ./...; go test -json -count=1 {args} {files} >{report}"
+        # Vet has its own check. Here, one old finding would keep a package's tests from running.
+        command = "[ $# = 0 ] && set -- ./...; go test -json -count=1 -vet=off {args} {files}"
         tool = Tool(
             "test",
-            command,
+            command + " >{report}",
             results=_results,
             setup=in_workspace,
             reproduce=_one_test,
@@ -139,11 +140,11 @@ def _results(output: ToolOutput) -> Results:
             tests[stray_id(output.spec.title, f"{package} fails")] = failure
             continue
         near = sorted(errors, key=lambda error: posixpath.dirname(error.path or "") != folder)
-        if near and not whole.text.strip():
-            failure = TestResult(
-                "failed", near[0].message, near[0].detail, near[0].path, near[0].line
-            )
-        broken |= dict.fromkeys(files.values() or [folder or "."], failure)
+        by_file: dict[str | None, TestResult] = {}
+        for e in () if whole.text.strip() else near:
+            by_file.setdefault(e.path, TestResult("failed", e.message, e.detail, e.path, e.line))
+        first = next(iter(by_file.values()), failure)
+        broken |= {path: by_file.get(path, first) for path in files.values() or [folder or "."]}
     return Results(tests, broken)
 
 
