@@ -43,6 +43,14 @@ def _vet(output: ToolOutput) -> list[Finding]:
     ]
 
 
+def _own_cache_entries(spec: CheckSpec, _tree: Tree) -> list[str]:
+    """Go 1.26 caches a package as clean when it has only vetted it as another's dependency.
+
+    Flags are part of the cache's key, so one that changes nothing keeps the modules apart.
+    """
+    return ["-printf.funcs=in_" + re.sub(r"\W", "_", spec.cwd)] if spec.cwd else []
+
+
 TOOLS = {
     "go-syntax": Tool(
         "compile",
@@ -65,6 +73,7 @@ TOOLS = {
         "lint",
         "go vet {args} ./...",
         findings=_vet,
+        flags=_own_cache_entries,
         reads=_READS,
         whole_program=True,
         setup=in_workspace,
