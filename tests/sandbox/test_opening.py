@@ -72,10 +72,13 @@ def test_toolchains_in_the_home_folder_come_without_credentials(run, tmp_path, m
     home, node = tmp_path / "home", ".nvm/versions/node/v22"
     needed = [".cargo/bin/cargo", ".cargo/registry/x", ".rustup/toolchains/x", f"{node}/bin/node"]
     needed += [f"{node}/lib/npm", ".pyenv/shims/python", ".pyenv/versions/x", "pipx/t/bin/tool"]
+    needed += ["maven/bin/m2.conf", "maven/boot/x.jar", "maven/conf/logging/x"]
     private = [".cargo/credentials.toml", f"{node}/etc/npmrc", ".local/share/keyring", ".npmrc"]
+    private += ["maven/conf/settings.xml"]
     write(home, {name: f"{name}\n" for name in [*needed, *private, ".local/bin/other"]})
     (home / ".local/bin/tool").symlink_to(home / "pipx/t/bin/tool")
     entries = [home / name for name in (".cargo/bin", f"{node}/bin", ".pyenv/shims", ".local/bin")]
+    entries.append(home / "maven/bin")
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("PATH", ":".join(map(str, [*entries, home, "/usr/bin", "/bin"])))
     for name in ("CARGO_HOME", "RUSTUP_HOME"):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 _BESIDE_SHIMS = ("bin", "libexec", "plugins", "pyenv.d", "rbenv.d", "versions", "version")
+_BESIDE_MAVEN = ("boot", "conf/logging")  # the rest of `conf` may hold passwords
 _WHOLE_WITH = ("pkg/tool", "lib/modules")  # Go's and Java's own folders
 # Each is a variable that may move a folder, the folder's usual place, and its harmless parts.
 _DOWNLOADS = (
@@ -58,5 +59,7 @@ def _installation(folder: Path) -> list[Path]:
         return [folder]
     if any(os.path.exists(prefix / marker) for marker in _WHOLE_WITH):
         return [prefix]
-    beside = _BESIDE_SHIMS if folder.name == "shims" else _BESIDE_PROGRAMS
+    beside: tuple[str, ...] = _BESIDE_SHIMS if folder.name == "shims" else _BESIDE_PROGRAMS
+    if os.path.exists(folder / "m2.conf"):
+        beside += _BESIDE_MAVEN
     return [folder, *(prefix / name for name in beside)]
