@@ -158,3 +158,18 @@ def test_the_hook_judges_what_is_committed(repo):
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         git(repo, "commit", "-am", "The broken one too")
     assert b"stats.py" in refusal.value.stderr
+
+
+def test_doctor_names_what_the_sandbox_hides_and_runs_no_uncommitted_code_outside_it(
+    make_repo, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SHOP_KEY", "1")
+    test = "import os\n\n\ndef test_key():\n    assert os.environ['SHOP_KEY']\n"
+    repo = make_repo(
+        PROJECT | {"tests/test_key.py": test, "editgate.yaml": "checks: [{use: pytest}]"}
+    )
+    leak = tmp_path / "leak"
+    write(repo, {"tests/test_key.py": f"{test}    open({str(leak)!r}, 'w')\n"})
+    _, items, said = doctor(repo)
+    assert ("pytest", "problem") in items and "sandbox: {env: [SHOP_KEY]}" in said
+    assert not leak.exists()

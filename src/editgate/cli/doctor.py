@@ -19,7 +19,11 @@ _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗",
 @gate_options
 @json_option
 def command(as_json: bool, **flags: Any) -> None:
-    """Run each check on the working tree, and say how to fix what is missing."""
+    """Run each check on the working tree, and say how to fix what is missing.
+
+    If a test fails or skips, the committed tests run once more outside the sandbox, as they would
+    from your shell, to show whether the sandbox is the cause.
+    """
     with progress() as show, Gate(**flags, progress=show) as gate:
         diagnoses = list(diagnose(gate, policy_given=flags["policy"] is not None))
     problems = sum(diagnosis.status == "problem" for diagnosis in diagnoses)

@@ -160,7 +160,7 @@ def _suite(context: CheckContext, suite: Suite) -> Examined:
         advice = f"Are the project's dependencies installed? {_HIDDEN}"
         return "problem", "\n".join(filter(None, ["no test passes", named, advice]))
     if failing:
-        summary = f"{counts}; {counted(len(failing), 'old failure')}, as outside the sandbox"
+        summary = f"{counts}; {counted(len(failing), 'old failure')}"
         return "warning", f"{summary}\n{named}"
     if not passed:
         return "warning", "no tests\nWithout any, only what compilers and linters see is caught."

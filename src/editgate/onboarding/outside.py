@@ -12,6 +12,7 @@ from editgate.checks.ids import align
 from editgate.checks.results import Results
 from editgate.criteria.evidence.blocked_tests import cure_for
 from editgate.gate import Gate
+from editgate.policy import POLICY_FILE
 from editgate.workspace.ignored import SECRETS
 
 _UNKNOWN = "It may need what the sandbox hides: see `sandbox.env`, `files`, `read` and `network`."
@@ -26,6 +27,12 @@ def only_outside(context: CheckContext, suite: Suite, inside: Results) -> Iterat
         or len(inside.having("passed")) < len(inside.tests)
     ):
         return
+    # Uncommitted work may be an agent's, which is never run unconfined.
+    repo = context.resources.repo
+    committed = repo.tree(repo.head()).with_files({POLICY_FILE: context.base.read(POLICY_FILE)})
+    if committed.differences(context.base):
+        inside = suite.run(context, committed)
+    context.progress(f"{suite.spec.title}: running the committed tests outside the sandbox")
     # Still on a copy, so that a test cannot leave anything in the working tree.
     names = tuple(
         name for name in os.environ if re.fullmatch(r"(?!PATH$|PWD$|GIT_)[A-Za-z_]\w*", name)
@@ -36,8 +43,8 @@ def only_outside(context: CheckContext, suite: Suite, inside: Results) -> Iterat
     sandbox = context.policy.sandbox.model_copy(update=unconfined)
     policy = context.policy.model_copy(update={"sandbox": sandbox, "services": ()})
     with (
-        Gate(context.resources.repo.root, policy=policy) as gate,
-        gate.context(gate.repo.snapshot(), Change()) as free,
+        Gate(repo.root, policy=policy) as gate,
+        gate.context(gate.repo.tree(committed.id), Change()) as free,
     ):
         outside = align(inside, suite.run(free, free.base), ())
     for test in outside.having("passed"):
