@@ -56,6 +56,10 @@ class Analyser(Check, ABC):
     ) -> list[Finding]:
         """All that the tool finds, old or new. Raises `CheckError` if it could not tell."""
 
+    def unreached(self, tree: Tree, found: Sequence[Finding]) -> Container[str]:
+        """The files that the tool never came to, because of these findings in others."""
+        return ()
+
     def fix(self, context: CheckContext) -> dict[str, File | None]:
         """The changed files after the tool's safe fixes, if it has any."""
         return {}

@@ -5,7 +5,7 @@ import posixpath
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -171,6 +171,9 @@ class CommandAnalyser(ShellCheck, Analyser):
             raise CheckError(base_fault)
         said, _, detail = fault.partition("\n")
         return found or [Finding(_CODES[self.stage], said, check=self.spec.title, detail=detail)]
+
+    def unreached(self, tree: Tree, found: Sequence[Finding]) -> Container[str]:
+        return self.tool.unreached(tree, found)
 
     def _attempt(
         self, context: CheckContext, tree: Tree, paths: Sequence[str] | None

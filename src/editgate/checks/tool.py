@@ -1,7 +1,7 @@
 """How to run a tool through the shell and read what it reports."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from editgate.checks.coverage import Meter
@@ -36,6 +36,8 @@ class Tool:
     whole_program: bool = False  # not run at `static`: halfway through a task it need not build
     halfway: str = ""  # a regex for findings that a later edit of the task may well put right
     harmless: str = ""  # a regex for output that explains a failing exit which is no fault
+    # The files that it never came to, because of these findings in others.
+    unreached: Callable[[Tree, Sequence[Finding]], Container[str]] = lambda _tree, _found: ()
     setup: Callable[[CheckSpec, Tree], str] = lambda _spec, _tree: ""  # shell code to run first
     flags: Callable[[CheckSpec, Tree], Sequence[str]] = lambda _spec, _tree: ()
     env: Mapping[str, str] = field(default_factory=dict)

@@ -23,6 +23,7 @@ USUAL = Build("linux", "amd64")
             "// +build e2e,db plan9,386\n// +build !windows",
             Build("linux", "amd64", ("db", "e2e")),
         ),
+        ("a.go", "//go:build !cgo", Build("linux", "amd64", cgo=False)),
         ("a.go", "//go:build ignore", None),
         ("a_windows.go", "//go:build linux", None),
     ],

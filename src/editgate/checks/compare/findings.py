@@ -71,6 +71,12 @@ def _brought(
     # Of two alike, the one on an untouched line is the old one.
     new = sorted(found, key=lambda finding: finding.line in added.get(finding.path or "", ()))
     old = _at_base(context, analyser, paths)
+    # Mending one error may bring to light another, which was there all along.
+    unseen = analyser.unreached(context.base, old) if old else ()
+    new = [
+        replace(f, severity="warn") if (f.path or "") in unseen and f.path not in added else f
+        for f in new
+    ]
     for key in (same_file, same_line):
         new, old = (
             _unmatched(new, context.head, old, context.base, key),

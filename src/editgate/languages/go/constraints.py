@@ -5,7 +5,7 @@ import posixpath
 import re
 import sys
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 
 _COMMON = ("linux", "darwin", "windows", "freebsd", "openbsd", "netbsd")
@@ -34,6 +34,7 @@ class Build:
     system: str
     processor: str
     tags: tuple[str, ...] = ()
+    cgo: bool | None = None  # None leaves it to go, which has it on only for its own machine
 
     @classmethod
     def usual(cls, in_docker: bool) -> "Build":
@@ -48,7 +49,8 @@ class Build:
 
     def command(self, verb: str) -> list[str]:
         tags = [f"-tags={','.join(self.tags)}"] if self.tags else []
-        return [f"GOOS={self.system}", f"GOARCH={self.processor}", "go", verb, *tags]
+        cgo = [] if self.cgo is None else [f"CGO_ENABLED={self.cgo:d}"]
+        return [f"GOOS={self.system}", f"GOARCH={self.processor}", *cgo, "go", verb, *tags]
 
 
 def build_for(path: str, source: str, usual: Build) -> Build | None:
@@ -59,15 +61,15 @@ def build_for(path: str, source: str, usual: Build) -> Build | None:
     words = {word for word in tokens if re.match(r"\w", word)}
     given = {word for word in words if re.fullmatch(_ALWAYS, word)}
     free = sorted(words - given - _PLACES - {"unix", "cgo", *_NEVER})
+    plain = [usual, replace(usual, cgo=False)]
+    plain += (Build(system, processor) for system, processor in _TARGETS)
     for count in range(_MOST_TAGS + 1):
-        targets = [(usual.system, usual.processor), *_TARGETS]
-        for tags, (system, processor) in product(combinations(free, count), targets):
-            build = Build(system, processor, tags)
-            true = {system, processor, _KIND_OF.get(system, system), *tags, *given}
-            true |= {"unix"} if system not in _NOT_UNIX else set()
-            true |= {"cgo"} if build.is_for(usual) else set()
+        for tags, build in product(combinations(free, count), plain):
+            true = {build.system, build.processor, _KIND_OF.get(build.system, ""), *tags, *given}
+            true |= {"unix"} if build.system not in _NOT_UNIX else set()
+            true |= {"cgo"} if build == usual else set()
             if named <= true and _holds(tokens, true):
-                return build
+                return Build(build.system, build.processor, tags, build.cgo)
     return None
 
 

@@ -7,6 +7,7 @@ from editgate.checks import reports
 from editgate.checks.tool import Tool, ToolOutput
 from editgate.errors import CheckError
 from editgate.languages.go.modules import workspace
+from editgate.languages.go.related import behind_errors
 from editgate.policy.checks import CheckSpec
 from editgate.verdict import Finding
 from editgate.workspace import Tree
@@ -14,7 +15,7 @@ from editgate.workspace import Tree
 INSTALL = "Install Go, and run `go mod download` once in the project."
 # The machine lacks a module or a newer Go. That says nothing about the code.
 _NOT_HERE = (
-    r"(?m)^.*(disabled by GOPROXY=off|module requires Go|requires go >="
+    r"(?m)^.*(disabled by GOPROXY=off|requires go >="
     r"|toolchain not available|read-only file system).*"
 )
 _READS = ("*.{go,s,c,h,cc,cpp}", "go.mod", "go.sum", "go.work")
@@ -65,6 +66,7 @@ TOOLS = {
         "go build -o /dev/null {args} ./...",
         findings=diagnostics,
         by_hand="go build {args} ./...",
+        unreached=behind_errors,
         whole_program=True,
         setup=in_workspace,
         install=INSTALL,
@@ -73,6 +75,7 @@ TOOLS = {
         "lint",
         "go vet {args} ./...",
         findings=_vet,
+        unreached=behind_errors,
         flags=_own_cache_entries,
         reads=_READS,
         whole_program=True,
