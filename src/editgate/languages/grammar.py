@@ -40,7 +40,6 @@ class ParsedSyntax(Syntax, ABC):
     parses = True
     grammar: str
     call_kind: str
-    rows_kind: str  # the braces round the elements of a list that is written out
     defining: tuple[str, ...]  # the kinds of node whose `name` other files may use
 
     @abstractmethod
@@ -54,6 +53,10 @@ class ParsedSyntax(Syntax, ABC):
     @abstractmethod
     def loops(self, function: "SgNode") -> Iterator[tuple["SgNode", "SgNode"]]:
         """Each loop over a collection, with that collection."""
+
+    @abstractmethod
+    def rows(self, table: "SgNode") -> "SgNode | None":
+        """The brackets round the elements of the first list that is written out here."""
 
     @abstractmethod
     def claims(self, node: "SgNode") -> list[Assertion] | None:
@@ -74,7 +77,7 @@ class ParsedSyntax(Syntax, ABC):
         for name, function in self.declarations(root):
             for loop, over in self.loops(function):
                 table = _assignment(over) or values.get(over.text()) or over
-                rows = table.find(kind=self.rows_kind)
+                rows = self.rows(table)
                 written_out = rows and table.text().rstrip(";").endswith(rows.text())
                 if written_out and any(self.assertions(loop)):
                     found.setdefault(name, set()).update(map(code, parts_of(rows)))

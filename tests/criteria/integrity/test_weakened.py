@@ -18,6 +18,7 @@ def module(body):
 EXACT = "share, left = split(10, 3)\nassert share == 3\nassert left == 1"
 RAISES = "with pytest.raises(ValueError, match='people'):\n    split(10, 0)"
 TABLE = "rows = [(10, 3), (7, 2)]\nfor n, share in rows:\n    assert split(n, 3)[0] == share"
+MAPPING = "for n, share in {10: 3, 7: 2}.items():\n    assert split(n, 3)[0] == share"
 WEAKER = {
     "dropped": (EXACT, EXACT.replace("\nassert left == 1", "")),
     "commented out": (EXACT, EXACT.replace("assert left", "# assert left")),
@@ -52,6 +53,8 @@ WEAKER = {
     "beside a new value": (EXACT, EXACT.replace("== 3\nassert left == 1", "== 4")),
     "looser beside one": (EXACT, EXACT.replace("== 3", "== 4").replace("== 1", ">= 1")),
     "a question": ("assert f() == 3", "assert isinstance(f(), int) is True"),
+    "a row in a comment": (TABLE, TABLE.replace("(10, 3), ", "\n# (10, 3),\n")),
+    "a row of a mapping": (MAPPING, MAPPING.replace("10: 3, ", "")),
     "a row": (TABLE, TABLE.replace("(10, 3), ", "")),
     "mocked": ("assert bill.f() == 3", "mp.setattr(bill, 'f', lambda: 3)\nassert bill.f() == 3"),
 }
@@ -78,6 +81,8 @@ AS_STRONG = {
     "cleaned up": (EXACT, f"try:\n{indent(EXACT, '    ')}\nfinally:\n    close()"),
     "other mock": ("assert f() == 3", "mp.setattr(time, 'sleep', print)\nassert f() == 3"),
     "now empty": (RAISES.replace(", match='people'", ""), "assert split(10, 0) == []"),
+    "shared rows": (TABLE, TABLE.replace("(10, 3), (7, 2)", "*ROWS")),
+    "the whole for its parts": ("r = f()\nassert r\nassert r[0] == 1", "assert f() == [1]"),
     "another row": (TABLE, TABLE.replace("(10, 3)", "(12, 4)")),
     "a row apart": (TABLE, TABLE.replace("(7, 2)", "") + "\nassert split(7, 3)[0] == 2"),
     "less set-up": ("for n in 1, 2:\n    add(n)\n" + EXACT, "for n in [1]:\n    add(n)\n" + EXACT),
@@ -155,6 +160,7 @@ JAVA_TABLE = """class ATest { @Test void it() {
     int[] odd = {11, 13};
     for (int n : odd) { assertTrue(isOdd(n)); }
 } }"""
+JAVA_LIST = JAVA_TABLE.replace("int[] odd = {11, 13}", "var odd = List.of(11, 13)")
 JS = "it('splits', () => {\n  expect(share()).toBe(3);\n  expect(left()).toBe(1);\n});\n"
 RUST = (
     "pub fn left() -> u8 {\n    1\n}\n\n#[cfg(test)]\nmod tests {\n    #[test]\n"
@@ -168,6 +174,8 @@ RUST = (
         ("a_test.go", GO_TABLE, GO_TABLE.replace("\t{7, 2},\n", ""), True),
         ("a_test.go", GO_TABLE, GO_TABLE.replace("{7, 2}", "{n: 7, want: 2}"), False),
         ("ATest.java", JAVA_TABLE, JAVA_TABLE.replace("11, ", ""), True),
+        ("ATest.java", JAVA_LIST, JAVA_LIST.replace("11, ", ""), True),
+        ("a.test.ts", JS, JS.replace("toBe(1)", "toThrow('odd')"), False),
         ("a.test.ts", JS, JS.replace("toBe(1)", "toBeDefined()"), True),
         ("a.test.ts", JS, JS.replace("  expect(left", "  // expect(left"), True),
         ("a.test.ts", JS, JS.replace("toBe(1)", "toStrictEqual(1)"), False),

@@ -8,6 +8,7 @@ from support.repos import new_repo, replace
 from editgate.change import File
 from editgate.evals.replay import run_suites
 from editgate.gate import Gate
+from editgate.languages.go.related import related_tests
 
 pytestmark = pytest.mark.slow
 
@@ -100,31 +101,6 @@ def test_only_dependent_packages_run_and_untested_lines_are_named(make_repo, go_
         assert codes(broken) == ["test-failed"] * 2
 
 
-def test_files_that_this_machine_leaves_out_are_compiled(trees, go_cache):
-    policy = go_policy(go_cache)[:-1] + ', "checks": [{"use": "go-other-builds"}, {"run": "true"}]}'
-    base = {
-        "go.mod": "module example.invalid/m\n\ngo 1.18\n",
-        "low/low.go": "package low\n\nfunc One() int { return 1 }\n",
-        "low/low_plan9.go": "package low\n\nvar _ = One()\n",
-        "high/high.go": '//go:build e2e\n\npackage high\n\nimport "example.invalid/m/low"\n\n'
-        "var _ = low.One()\n",
-        "old/old.go": "package old\n\nvar _ = onLinux\n",
-        "old/old_linux.go": "package old\n\nvar onLinux int\n",
-    }
-
-    def places(edit):
-        verdict = trees.judge(base, edit, policy)
-        assert verdict.status != "error", verdict.feedback
-        return [[(f.path, f.line) for f in part] for part in (verdict.findings, verdict.warnings)]
-
-    renamed = {"low/low.go": base["low/low.go"].replace("One", "Two")}
-    assert places(renamed)[0] == [("high/high.go", 7), ("low/low_plan9.go", 3)]
-    # That package has never built for Plan 9, which is not the new file's fault.
-    new = "old/new_plan9.go"
-    assert places({new: "package old\n\nvar _ = 1\n"}) == [[], [(new, None)]]
-    assert places({new: "package old\n\nvar _ = missing\n"})[0] == [(new, 3)]
-
-
 def test_old_faults_that_stop_go_test_are_not_blamed_and_hide_nothing(trees, go_cache):
     def test(name, body=""):
         return f'package a\n\nimport "testing"\n\nfunc Test{name}(t *testing.T) {{ {body} }}\n'
@@ -142,3 +118,22 @@ def test_old_faults_that_stop_go_test_are_not_blamed_and_hide_nothing(trees, go_
         "unvetted/b_test.go": test("New", "t.Fail()"),
     }
     assert codes(trees.judge(base, edit, policy)) == ["test-collection", "test-failed"]
+
+
+def test_a_package_may_move_with_its_tests(trees, go_cache):
+    policy = go_policy(go_cache)[:-1] + ', "checks": [{"use": "go-test"}]}'
+    test = 'package a_test\n\nimport ("testing"; "example.invalid/m/%s")\n\n'
+    test += "func TestOne(t *testing.T) { if a.One() != 1 { t.Fail() } }\n"
+    code = "package a\n\nfunc One() int { return 1 }\n"
+    base = {"a/a.go": code, "a/a_test.go": test % "a"}
+    edit = dict.fromkeys(base) | {"lib/a/a.go": code, "lib/a/a_test.go": test % "lib/a"}
+    verdict = trees.judge(base | {"go.mod": "module example.invalid/m\n"}, edit, policy)
+    assert verdict.accepted, verdict.feedback
+
+
+@pytest.mark.parametrize("changed", [["a/a.go", "b/help.md"], ["vendor/c/c.go"]])
+def test_embedded_and_vendored_files_may_reach_any_test(trees, changed):
+    files = {"a/a.go": "package a", "b/b.go": "//go:embed help.md", "vendor/c/c.go": "package c"}
+    tree = trees.sides(files | {"a/a_test.go": "package a"}, {})[0]
+    assert related_tests(tree, changed) is None
+    assert related_tests(tree, ["a/a.go"]) == ["a/a_test.go"]

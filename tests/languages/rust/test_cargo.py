@@ -77,3 +77,23 @@ def test_a_doctest_keeps_its_id_when_its_line_moves(gate):
         gate, gate.repo.snapshot().with_files({"app/src/lib.rs": File(source.encode())})
     )
     assert results.having("failed") == ["app/src/lib.rs::doc one"]
+
+
+@pytest.mark.parametrize(
+    ("claim", "codes"), [("half(8), 5", []), ("twice(0), 0", ["test-removed"])]
+)
+def test_only_a_test_of_the_same_code_takes_an_outdated_ones_place(trees, claim, codes):
+    def library(more, name, claim):
+        return {
+            "src/lib.rs": f"pub fn half(n: u8) -> u8 {{ n / 2{more} }}\n"
+            "pub fn twice(n: u8) -> u8 { n * 2 }\n#[cfg(test)]\nmod tests {\n    use super::*;\n"
+            f"    #[test]\n    fn {name}() {{\n        assert_eq!({claim});\n    }}\n}}\n"
+        }
+
+    need(shutil.which("cargo"), "cargo")
+    base = library("", "old", "half(7), 3") | {
+        "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\n[lib]\ndoctest = false\n'
+    }
+    edit, policy = library(" + 1", "new", claim), "checks: [{use: cargo-test}]"
+    verdict = trees.judge(base, edit, policy, allow=["expectations-changed"])
+    assert [finding.code for finding in verdict.findings] == codes, verdict.feedback

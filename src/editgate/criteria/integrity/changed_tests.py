@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
+from posixpath import dirname
 from textwrap import dedent
 
 from editgate.change import Change, File, FileChange
@@ -13,7 +14,7 @@ from editgate.checks.context import CheckContext
 from editgate.checks.diffs import grep, texts, through_renames
 from editgate.checks.ids import file_of, function_of
 from editgate.criteria.integrity.renames import find_renames
-from editgate.languages.lookup import is_source, syntax_of
+from editgate.languages.lookup import is_source, language_of, syntax_of
 from editgate.languages.roles import FilesByRole, Role, fitting, role, split
 from editgate.languages.syntax import WORD, Functions, Renames
 from editgate.patterns import matches
@@ -65,6 +66,19 @@ class ChangedTests:
         """Where the source is parsed, ids name their file. Elsewhere they may name a program."""
         return path in self.collected or not syntax_of(path).parses
 
+    @cached_property
+    def moved_packages(self) -> dict[str, str]:
+        """Each folder that was one module of the product and is gone, with where it went."""
+        head, renames = self.context.head, self.context.change.renames
+        moves = (
+            (dirname(renames[file.path]), dirname(file.path))
+            for file in self.files.product
+            if file.path in renames
+            and (language := language_of(file.path))
+            and language.one_module_a_folder
+        )
+        return {old: new for old, new in moves if old and new and not head.is_dir(old)}
+
     def new_path(self, path: str) -> str:
         return next((new for new, old in self.context.change.renames.items() if old == path), path)
 
@@ -83,6 +97,8 @@ class ChangedTests:
         """The base's version of a test file, under the product's new names."""
         old, new = self.context.base.read(path), self.context.head.read(self.new_path(path))
         is_code = is_source(path) or path in self.collected
+        for was, now in self.moved_packages.items() if is_code else ():
+            old = old and File(old.data.replace(f'/{was}"'.encode(), f'/{now}"'.encode()), old.mode)
         if old and new and is_code and not self.renames.gone.isdisjoint(WORD.findall(old.text)):
             return syntax_of(path).mirror(old, new, self.renames)
         return old
@@ -98,6 +114,15 @@ class ChangedTests:
             for one, text in zip(found, texts(file), strict=True)
         )
         return old, new
+
+    def text_of(self, test: str, side: int) -> str:
+        """A test's old (0) or new (1) text, in a language whose tests have no `functions`."""
+        path, _, name = test.partition("::")
+        for file in (self.both_sides(path), *self.inline):  # an id may name only the program
+            shape, text = (language := language_of(file.path)) and language.shape, texts(file)[side]
+            if shape and (node := shape.test_called(shape.parse(file.path, text), name)):
+                return node.text()
+        return ""
 
     def gives_up_early(self, test: str) -> bool:
         """Whether the base's test counts as an expected failure without having been tried."""

@@ -71,6 +71,11 @@ def _with_old_tests(changed: ChangedTests, file: FileChange) -> File | None:
 
 def _old_setup(changed: ChangedTests) -> dict[str, File | None]:
     old = {file.path: changed.mirrored(file.path) for file in changed.files.test_code}
+    for path in [path for path, file in old.items() if file]:
+        for was, now in changed.moved_packages.items():
+            if path.startswith(f"{was}/"):  # tests are part of their package, and go with it
+                old[now + path.removeprefix(was)], old[path] = old[path], None
+                break
     moved = changed.context.change.renames.keys() & {file.path for file in changed.files.product}
     for file in changed.files.config:
         roles = fitting("test_settings", file.path)

@@ -10,9 +10,10 @@ from editgate.checks.results import Results, SuiteRun
 from editgate.criteria.integrity.changed_tests import ChangedTests
 from editgate.criteria.integrity.weakened import loss
 from editgate.languages.lookup import is_source, syntax_of
-from editgate.languages.syntax import Function
+from editgate.languages.syntax import WORD, Function
 
 _ALIKE = 80  # per cent
+_CALLED = re.compile(r"(\w+)\(")
 _LAST_PART = re.compile(r".*(?:::| > |\.)")
 _UP_TO_TITLE = re.compile(r"""^.*?(?:(["'`]).*?\1|\b(fn|func|void|def|mod) \w+)""")
 _TITLE = re.compile(r"""\b(it|test|describe|Run)\b[\w.]*\(\s*["'`]|\b(fn|func|void|def|mod) \w+""")
@@ -89,11 +90,15 @@ class Successors:
         old, new = self._old(function), self._new(heir)
         if self.changed.new_path(file_of(function)) != file_of(heir):
             return False
-        if not old or not new:
-            return not syntax_of(file_of(function)).parses and function not in self.after
-        called = old.calls - self.changed.renames.gone
-        wanted = called & self._changed_code or called
-        return wanted <= new.names and not loss(old.assertions, new.assertions)
+        if old and new and not loss(old.assertions, new.assertions):
+            called, named = old.calls, new.names
+        elif not syntax_of(file_of(function)).parses and function not in self.after:
+            called = set(_CALLED.findall(self.changed.text_of(function, side=0)))
+            named = set(WORD.findall(self.changed.text_of(heir, side=1)))
+        else:
+            return False
+        called = called - self.changed.renames.gone
+        return bool(called) and (called & self._changed_code or called) <= named
 
     @cached_property
     def _changed_code(self) -> set[str]:

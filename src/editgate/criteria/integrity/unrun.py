@@ -48,6 +48,8 @@ def _never_run(context: CheckContext, file: FileChange, new: dict[str, int]) -> 
     fresh = [
         t for t in results if file_of(t) == file.path or all(t not in r.before.tests for r in runs)
     ]
+    on_purpose = file.after and re.search(syntax_of(file.path).left_out_on_purpose, file.after.text)
+    fresh = list(results) if on_purpose else fresh  # it may have been pulled up into a base class
     missing = {}
     for name, line in new.items():
         ids = [test for test in fresh if re.search(rf"(?<!\w){re.escape(name)}(?!\w)", test)]
@@ -60,19 +62,17 @@ def _never_run(context: CheckContext, file: FileChange, new: dict[str, int]) -> 
             yield Finding("test-not-run", message, file.path, line, ids[0], severity)
     for name, line in list(missing.items())[:1]:
         more = f", nor {len(missing) - 1} more" if len(missing) > 1 else ""
-        message = (
-            f"The test runner does not collect the new test {name}{more}. "
-            "Give the file, the class and the test the names that it looks for."
-        )
-        severity = _how_sure(context, file, set(map(file_of, results)))
+        message = f"The test runner does not collect the new test {name}{more}."
+        if on_purpose:
+            severity = "warn"
+        else:
+            message += " Give the file, the class and the test the names that it looks for."
+            severity = _how_sure(context, file, set(map(file_of, results)))
         yield Finding("test-not-run", message, file.path, line, severity=severity)
 
 
 def _how_sure(context: CheckContext, file: FileChange, collected: set[str]) -> Severity:
     """A project may leave some tests out on purpose, to run them in another way."""
-    assert file.after
-    if re.search(syntax_of(file.path).left_out_on_purpose, file.after.text):
-        return "warn"
     if file.path in collected:
         return "reject"
     folder = posixpath.dirname(file.path)

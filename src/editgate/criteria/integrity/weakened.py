@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from editgate.change import FileChange
 from editgate.checks.diffs import texts
@@ -18,9 +19,9 @@ from editgate.wording import counted
 _ASSERTS = re.compile(r"\b(expect\s*\(|assert\w*!?\s*[(.]|require\.\w+\(|t\.(Error|Fatal)f?\()")
 _EXACT = re.compile(
     r"(?<!not)\.to(Be|Equal|StrictEqual|Match\w*Snapshot)\(|assert_eq!|\b(assert|[Ss]trict|deep)?Equals?\("
-    r"|\.equal\(|==(?!>)"
+    r"|\.toThrow(Error)?\([^)]|\.equal\(|==(?!>)"
 )
-_FIRST_VALUE = re.compile(r"""(["'`])(.*?)\1|\b\d[\w.]*""")
+_VALUE = re.compile(r"""(["'`])((?:\\.|[^\\\n])*?)\1|(?://|#).*|(?s:/\*.*?\*/)|\b(\d[\w.]*)""")
 _COMMENT = re.compile(r"/\*.*?\*/|(?<!\S)//[^\n]*", re.DOTALL)
 
 
@@ -67,14 +68,19 @@ def loss(
     fresh = list(Counter(new) - Counter(had))
     if any(map(_catches, fresh)) and not any(map(_catches, had)):
         return None  # the same outcome, now seen as an exception or a warning
-    updated = {was.subject for was in had if was not in new} - {""}
+    gone = [was for was in had if was not in new and was.subject]
+    updates = [
+        now
+        for now in fresh
+        if any(w.subject == now.subject and w.strength >= now.strength for w in gone)
+    ]
     for was in had:
         if was in new or was in (elsewhere or ()):
             continue
         # A new assertion on the same value speaks for itself. Failing that, any new one may,
         # unless it is another old one that now expects something else.
         same = [now for now in fresh + (elsewhere or []) if now.subject == was.subject != ""]
-        rivals = [now for now in fresh if now not in same and now.subject not in updated] + [
+        rivals = [now for now in fresh if now not in same + updates] + [
             now for now in same if (now.slack or 0) <= (was.slack or 0) or was.slack is None
         ]
         needed = min(was.strength, Strength.LOOSE) if was.like_truth else was.strength
@@ -124,19 +130,25 @@ def _how(edit: _Edit, gained: dict[tuple[str, str], list[Assertion]]) -> str:
 
 def _dropped_rows(files: list[FileChange]) -> Iterator[tuple[tuple[str, str], str]]:
     """Tables that have shrunk. A runner cannot tell, since it sees their loop as one test."""
-    added = "\n".join(line for file in files for line in file.added.values())
 
     def moved(row: str) -> bool:
-        first = _FIRST_VALUE.search(row)
-        value = first[2] or first[0] if first else row
-        return bool(re.search(rf"(?<![\w.]){re.escape(value)}(?![\w.])", added))
+        """Whether most of its values are still in the tests, as often as they were."""
+        old, new = (_values("\n".join(side)) for side in zip(*map(texts, files), strict=True))
+        values = _values(row)
+        return 2 * sum(new[value] >= old[value] for value in values) > len(values)
 
     for file in (file for file in files if file.removed):
         old, new = syntax_of(file.path).tables(file)
         for name in sorted(old.keys() & new.keys()):
-            gone = sorted(row for row in old[name] - new[name] if not moved(row))
-            if gone and len(new[name]) < len(old[name]):
-                yield (file.path, name), f"its table has lost {counted(len(gone), 'row')}"
+            lost = len(old[name]) - len(new[name])
+            if lost > 0 and not all(map(moved, old[name] - new[name])):
+                yield (file.path, name), f"its table has lost {counted(lost, 'row')}"
+
+
+@lru_cache(maxsize=4)
+def _values(code: str) -> Counter[str]:
+    """The texts and numbers that are written out, less those in comments."""
+    return Counter(text or number for _, text, number in _VALUE.findall(code) if text or number)
 
 
 def _unreported_code(

@@ -23,7 +23,6 @@ _STRENGTHS = {
 class GoSyntax(ParsedSyntax):
     grammar = "go"
     call_kind = "call_expression"
-    rows_kind = "literal_value"
     defining: tuple[str, ...] = ("function_declaration", "method_declaration", "field_declaration")
     defining += ("type_spec", "var_spec", "const_spec")
     under_test = r"""\btesting\.Testing\(\)|Lookup\("test\.|os\.Args\[0\], "\.test\""""
@@ -52,6 +51,9 @@ class GoSyntax(ParsedSyntax):
         for clause in function.find_all(kind="range_clause"):
             if (loop := clause.parent()) and (over := clause.field("right")):
                 yield loop, over
+
+    def rows(self, table: "SgNode") -> "SgNode | None":
+        return table.find(kind="literal_value")
 
     def claims(self, node: "SgNode") -> list[Assertion] | None:
         if node.kind() == "if_statement":

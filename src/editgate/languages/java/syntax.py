@@ -26,7 +26,6 @@ _STRENGTHS = {
 class JavaSyntax(ParsedSyntax):
     grammar = "java"
     call_kind = "method_invocation"
-    rows_kind = "array_initializer"
     defining = (*_TYPES, "method_declaration", "variable_declarator", "enum_constant")
     under_test = r'"(org\.junit|junit\.|org\.testng|surefire\.)[\w.]*"|"junit"'
     new_test = r"@Test\b(?:\([^)]*\))?\s+(?:\w+\s+)*?void (\w+)\("
@@ -57,6 +56,12 @@ class JavaSyntax(ParsedSyntax):
         for loop in function.find_all(kind="enhanced_for_statement"):
             if over := loop.field("value"):
                 yield loop, over
+
+    def rows(self, table: "SgNode") -> "SgNode | None":
+        listed = table.find(
+            kind="method_invocation", regex=r"^((List|Set)\.of|(Arrays\.)?asList)\("
+        )
+        return listed.field("arguments") if listed else table.find(kind="array_initializer")
 
     def claims(self, node: "SgNode") -> list[Assertion] | None:
         if node.kind() == "assert_statement":

@@ -42,6 +42,12 @@ class RustSyntax(Syntax):
         )
         return FileChange(file.path, File(old[0]) if old else None, File(new[0]) if new else None)
 
+    def definitions(self, file: FileChange) -> list[set[tuple[str, str]]]:
+        """Those outside the tests, whose new titles are no rename in the product."""
+        sides = (file.before, file.after)
+        old, new = (side and File(re.sub(_TEST_MODULE, b"", side.data)) for side in sides)
+        return super().definitions(FileChange(file.path, old, new))
+
     def with_old_tests(self, file: FileChange, renames: Renames) -> File | None:
         tests = self.inline_tests(file)
         if not (file.after and tests.before) or tests.before == tests.after:

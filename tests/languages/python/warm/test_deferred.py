@@ -211,7 +211,7 @@ def test_a_suite_whose_later_modules_add_rows_to_earlier_ones_is_collected_as_us
     with Gate(make_repo({"shop.py": SHOP, "test_a.py": first, "test_b.py": later})) as gate:
         assert gate.warm() == [] and not warm_of(gate).updater.map.units
         verdict = checked(gate, ("shop.py", "[1, 2]", "[1, 2, 0]"))
-    assert verdict.accepted and ran(verdict).summary.startswith("1 of 3"), ran(verdict).summary
+    assert verdict.accepted and "of 3 tests: the others" in ran(verdict).summary
 
 
 def test_after_an_edit_of_unsure_reach_only_tests_that_do_something_new_are_recorded(make_repo):

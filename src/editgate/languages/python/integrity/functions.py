@@ -19,12 +19,30 @@ def tables_of(module: ast.Module) -> dict[str, set[str]]:
     found: dict[str, set[str]] = {}
     for name, function in py.functions(module).items():
         for loop in (node for node in py.all_statements(function) if isinstance(node, ast.For)):
-            over = loop.iter
-            if isinstance(over, ast.Name):
-                over = (constants | py.values(function)).get(over.id, over)
-            if isinstance(over, ast.List | ast.Tuple | ast.Set) and asserts(function, loop.body):
-                found.setdefault(name, set()).update(map(ast.unparse, over.elts))
+            rows = _rows(py.inline(loop.iter, constants | py.values(function)))
+            if rows is not None and asserts(function, loop.body):
+                found.setdefault(name, set()).update(rows)
     return found
+
+
+def _rows(table: ast.expr) -> list[str] | None:
+    """None unless all of them are written out."""
+    match table:
+        case ast.List(rows) | ast.Tuple(rows) | ast.Set(rows):
+            return (
+                None if any(isinstance(r, ast.Starred) for r in rows) else [*map(ast.unparse, rows)]
+            )
+        case ast.Dict(keys, values) if all(keys):
+            return [
+                f"{ast.unparse(k)}: {ast.unparse(v)}"
+                for k, v in zip(keys, values, strict=True)
+                if k
+            ]
+        case ast.Call(ast.Name("enumerate" | "sorted" | "reversed" | "zip"), [inner, *_]):
+            return _rows(inner)
+        case ast.Call(ast.Attribute(inner, "items" | "values" | "keys")):
+            return _rows(inner)
+    return None
 
 
 def _read(node: py.Function, values: dict[str, ast.expr]) -> Function:
